@@ -1,0 +1,1 @@
+"""The HTTP service, its registry and its command line."""

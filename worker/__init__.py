@@ -1,0 +1,1 @@
+"""Runs jobs: turns stored images into new model versions."""
