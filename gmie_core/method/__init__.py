@@ -1,0 +1,1 @@
+"""The learning method: a classifier head on frozen embeddings, taught a few images at a time."""
