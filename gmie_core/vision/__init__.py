@@ -1,0 +1,1 @@
+"""Image decoding, backbones and their runtimes."""
