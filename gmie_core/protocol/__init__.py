@@ -1,0 +1,1 @@
+"""The paper's experiments: data sets, base training, baselines and the report."""
