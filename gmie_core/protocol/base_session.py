@@ -1,0 +1,80 @@
+"""Base training from a data set to a backbone's folder."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import psutil
+import torch
+from PIL import Image
+from torch import Tensor
+
+from gmie_core.protocol.datasets import Dataset, ProtocolError, Sample
+from gmie_core.protocol.schedule import BENCHMARKS, hold_out
+from gmie_core.protocol.training import BaseTraining, Recipe
+from gmie_core.vision.resnet import LAST_LAYER, MULTI_LAYER, is_trained, save_trained
+
+
+class BaseSession:
+    """Prepares `training`. Once that has run, `finish` writes the backbone.
+
+    `track(items, description=...)` yields the items and may show progress.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        recipe: Recipe,
+        folder: Path,
+        base_classes: int | None,
+        held_out: int,
+        device: torch.device,
+        track: Callable[..., Iterable],
+    ) -> None:
+        if is_trained(folder):
+            raise ProtocolError(
+                f"{folder} holds a finished backbone, which projects may use. Choose another output folder."
+            )
+        total = len(dataset.classes)
+        base_classes = base_classes or (BENCHMARKS[dataset.name][0] if dataset.name in BENCHMARKS else total)
+        if base_classes > total:
+            raise ProtocolError(f"The data has {total} classes, not {base_classes}. Lower --base-classes.")
+        self.folder = folder
+        self.data = {"classes": dataset.classes, "base_classes": base_classes, "held_out": held_out}
+        folder.mkdir(parents=True, exist_ok=True)
+        taught, held = hold_out(dataset, held_out, range(base_classes))
+        samples = taught + held
+        pixels = _load_pixels(samples, recipe.input_size, track)
+        labels = torch.tensor([sample.label for sample in samples])
+        self._held_out = pixels[len(taught) :], labels[len(taught) :]
+        checkpoint = folder / "unfinished" / "checkpoint.safetensors"
+        self.training = BaseTraining(recipe, pixels[: len(taught)], labels[: len(taught)], checkpoint, device)
+
+    def held_out_accuracy(self) -> float:
+        return self.training.accuracy(*self._held_out)
+
+    def finish(self) -> None:
+        """Write the last epoch's network, and in `last-layer/` the same with the paper's descriptor."""
+        recipe, network = self.training.recipe, self.training.model.network
+        epochs = [asdict(epoch) for epoch in self.training.history]
+        record = self.data | {"recipe": asdict(recipe), "epochs": epochs}
+        save_trained(self.folder / "last-layer", network, recipe.input_size, LAST_LAYER, record)
+        save_trained(self.folder, network, recipe.input_size, MULTI_LAYER[recipe.network], record)
+        self.training.checkpoint.unlink()
+        self.training.checkpoint.parent.rmdir()
+
+
+def _load_pixels(samples: list[Sample], size: int, track: Callable[..., Iterable]) -> Tensor:
+    """uint8 [n, 3, size, size], resized as the embedder will resize."""
+    needed = len(samples) * 3 * size**2
+    if needed > psutil.virtual_memory().available:
+        raise ProtocolError(
+            f"{len(samples):,} images of {size} px need {needed / 1e9:.1f} GB of memory, more than is free. "
+            "Lower --input-size."
+        )
+    pixels = np.empty((len(samples), 3, size, size), np.uint8)
+    for row, sample in enumerate(track(samples, description="Reading")):
+        image = sample.decode(size).resize((size, size), Image.Resampling.BICUBIC)
+        pixels[row] = np.asarray(image).transpose(2, 0, 1)
+    return torch.from_numpy(pixels)
