@@ -1,0 +1,25 @@
+"""Graph information preservation (Eq. 7 and 8): keep the old classes' graph recognisable."""
+
+import math
+
+import torch
+from torch import Tensor
+
+MIN_CLASSES = 3  # with fewer old classes there is no structure to preserve
+
+
+def graph_information(current: Tensor, previous: Tensor) -> Tensor:
+    """Eq. 8: the Donsker-Varadhan lower bound on the information that two graphs share, to be maximised.
+
+    Row i of both [m, k] holds the distances from old class i to the same k classes. A joint sample pairs a
+    class's two rows, and the product of the marginals pairs every row with every row, so the bound is at
+    most log m. The critic is a Gaussian kernel as wide as the previous rows lie apart.
+    """
+    width = previous.var(0).sum().clamp_min(1e-6)
+    critic = -(current[:, None] - previous).square().sum(2) / width
+    return critic.diagonal().mean() - critic.flatten().logsumexp(0) + math.log(critic.numel())
+
+
+def preservation_loss(current: Tensor, previous: Tensor) -> Tensor:
+    """What the bound lacks of its ceiling log m. It is never negative."""
+    return math.log(len(current)) - graph_information(current, previous)

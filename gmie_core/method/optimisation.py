@@ -1,0 +1,86 @@
+"""Step 4 of a session: optimise the patterns of the changed classes and their neighbours."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, normalize
+
+from gmie_core.method.gip import preservation_loss
+from gmie_core.method.gml import distance_loss
+from gmie_core.method.grassmann import line_distance, orthonormal_basis
+from gmie_core.method.orthogonality import orthogonality_loss
+from gmie_core.method.settings import SessionSettings
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Unit vectors in the whitened space to classify. The real shots come first."""
+
+    features: Tensor  # [n, d]
+    targets: Tensor  # [n], rows of the neighbourhood
+    weights: Tensor  # [n], which sum to 1 over each class
+    shots: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The previous graph's rows for the old classes of a neighbourhood."""
+
+    rows: Tensor  # [m], rows of the neighbourhood
+    columns: Tensor  # [m, k], rows of the neighbourhood followed by `outside`
+    distances: Tensor  # [m, k]
+    outside: Tensor  # [o, d], the unit patterns of neighbours that stay as they are
+
+
+@dataclass(frozen=True)
+class Neighbourhood:
+    """The few classes that one optimisation moves, and what it moves them by."""
+
+    directions: Tensor  # [c, d]
+    gains: Tensor  # [c]
+    biases: Tensor  # [c]
+    samples: Samples
+    snapshot: Snapshot | None
+
+    def losses(self, patterns: Tensor, settings: SessionSettings) -> dict[str, Tensor]:
+        """Each term of the objective, unweighted, for patterns [c, d] of any length."""
+        samples, snapshot = self.samples, self.snapshot
+        bases = orthonormal_basis(patterns[..., None])
+        lines = bases[..., 0]
+        logits = settings.logit_scale * (samples.features @ lines.T * self.gains + self.biases)
+        errors = cross_entropy(logits, samples.targets, reduction="none")
+        losses = {"cross_entropy": errors @ samples.weights / samples.weights.sum()}
+        if settings.gml and samples.shots:
+            own = bases.index_select(0, samples.targets[: samples.shots])
+            losses["gml"] = distance_loss(samples.features[: samples.shots], own)
+        if settings.gip and snapshot is not None:
+            cosines = lines[snapshot.rows] @ torch.cat([lines, snapshot.outside]).T
+            distances = line_distance(cosines.gather(1, snapshot.columns))
+            losses["gip"] = preservation_loss(distances, snapshot.distances)
+        if settings.gip:
+            losses["orthogonality"] = orthogonality_loss(lines)
+        return losses
+
+
+def optimise(neighbourhood: Neighbourhood, settings: SessionSettings) -> tuple[Tensor, dict[str, Tensor]]:
+    """The unit patterns [c, d] after SGD, and each loss before every step and after the last [steps + 1]."""
+    weights = {
+        "cross_entropy": 1.0,
+        "gml": settings.gml_weight,
+        "gip": settings.gip_weight,
+        "orthogonality": settings.orthogonality_weight,
+    }
+    patterns = neighbourhood.directions
+    velocity = torch.zeros_like(patterns)
+    history = []
+    for _ in range(settings.steps):
+        patterns = patterns.detach().requires_grad_()
+        losses = neighbourhood.losses(patterns, settings)
+        history.append(torch.stack(list(losses.values())).detach())
+        (gradient,) = torch.autograd.grad([weights[name] * loss for name, loss in losses.items()], patterns)
+        velocity = settings.momentum * velocity + gradient
+        patterns = normalize(patterns.detach() - settings.learning_rate * len(patterns) / 10 * velocity)
+    losses = neighbourhood.losses(patterns, settings)
+    history.append(torch.stack(list(losses.values())))
+    return patterns, dict(zip(losses, torch.stack(history).T.cpu(), strict=True))
