@@ -75,7 +75,10 @@ class Backbone:
         if self.architecture is None:
             from gmie_core.vision.resnet import load_trained
 
-            return load_trained(Path(self.name)).module.eval().requires_grad_(False)
+            try:
+                return load_trained(Path(self.name)).module.requires_grad_(False)
+            except ValueError as error:
+                raise BackboneError(str(error)) from error
 
         import timm
 
@@ -158,7 +161,6 @@ def _registered_name(model: str) -> str | None:
 
 
 def _download(model: str) -> Backbone:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     import timm
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
@@ -184,13 +186,15 @@ def _read_folder(folder: Path) -> Backbone:
 
     try:
         if resnet.is_trained(folder):
-            return _trained_backbone(folder)
+            size = resnet.read_manifest(folder)["input_size"]
+            weights = (folder / resnet.WEIGHTS).resolve(strict=True)
+            return Backbone(str(folder), str(weights), None, size, list(resnet.MEAN), list(resnet.STD))
         config = json.loads((folder / "config.json").read_text(encoding="utf-8-sig"))
         (folder / _WEIGHTS).stat()
         return _folder_backbone(folder, config)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BackboneError(
-            f"{folder} is not a backbone. It needs the config.json and {_WEIGHTS} of a timm model, "
+            f"{folder} is not a backbone ({error}). It needs the config.json and {_WEIGHTS} of a timm model, "
             "or the output of `gmie train-base`."
         ) from error
 
@@ -200,26 +204,12 @@ def _folder_backbone(folder: Path, config: dict[str, Any]) -> Backbone:
 
     architecture = config["architecture"]
     if not _TIMM_NAME.fullmatch(architecture) or not timm.is_model(architecture):
-        raise KeyError(architecture)
+        raise ValueError(f"timm has no architecture {architecture!r}")
     usual = timm.models.get_pretrained_cfg(architecture)
     arguments = config.get("model_args", {}) | {"num_classes": config.get("num_classes", usual.num_classes)}
     if {"checkpoint_path", "pretrained_cfg_overlay", "kwargs"} & arguments.keys():
-        raise KeyError("model_args names other weights")
+        raise ValueError("its model_args names other weights")
     return _timm_backbone(str(folder), folder / _WEIGHTS, architecture, config["pretrained_cfg"], arguments)
-
-
-def _trained_backbone(folder: Path) -> Backbone:
-    from gmie_core.vision.resnet import load_trained
-
-    trained = load_trained(folder)
-    return Backbone(
-        name=str(folder),
-        weights=str(next(folder.glob("*.safetensors"))),
-        architecture=None,
-        input_size=trained.input_size,
-        mean=list(trained.mean),
-        std=list(trained.std),
-    )
 
 
 def _timm_backbone(

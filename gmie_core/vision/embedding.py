@@ -1,5 +1,6 @@
 """Images to embeddings, on the best runtime for the machine."""
 
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,7 +16,10 @@ from torch import Tensor
 from gmie_core.vision.backbones import Backbone, BackboneError, fetch_backbone
 from gmie_core.vision.cores import available_cores
 from gmie_core.vision.decoding import decode_image
+from gmie_core.vision.onnx_runtime import ConversionError, OnnxRuntime, backbone_graph
 from gmie_core.vision.torch_runtime import CudaRuntime, PixelNetwork, TorchRuntime
+
+logger = logging.getLogger(__name__)
 
 
 class Runtime(Protocol):
@@ -107,11 +111,26 @@ def load_embedder(
     if runtime not in ("auto", "torch"):
         raise BackboneError(f"There is no runtime {runtime!r}. Use 'auto' or 'torch'.")
     target = resolve_device(device)
-    backbone = fetch_backbone(name)
-    threads = threads or available_cores()
-    if runtime == "auto" and target.type == "cuda":
-        return Embedder(backbone, CudaRuntime(backbone, target, threads), target)
-    return Embedder(backbone, TorchRuntime(backbone, target, threads), target)
+    make_runtime = TorchRuntime if runtime == "torch" else _tuned_runtime
+    try:
+        backbone = fetch_backbone(name)
+        return Embedder(backbone, make_runtime(backbone, target, threads or available_cores()), target)
+    except OSError as error:
+        raise BackboneError(
+            f"Could not load {name} ({error}). Its weights must be readable, and GMIE_CACHE_DIR must name "
+            "a writable folder with free space."
+        ) from error
+
+
+def _tuned_runtime(backbone: Backbone, device: torch.device, threads: int) -> Runtime:
+    if device.type == "cuda":
+        return CudaRuntime(backbone, device, threads)
+    try:
+        return OnnxRuntime(backbone_graph(backbone), threads)
+    except ConversionError as error:
+        fallback = TorchRuntime(backbone, device, threads)
+        logger.warning("%s runs on torch, because it does not convert to ONNX: %s", backbone.name, error)
+        return fallback
 
 
 def resolve_device(device: str) -> torch.device:

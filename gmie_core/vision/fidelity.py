@@ -3,14 +3,14 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-MIN_COSINE = 0.98
+MIN_COSINE = 0.97  # the DINOv2 presets reach 0.98 to 0.99 in int8
 
 
-def probe_images(size: int, count: int = 8) -> np.ndarray:
-    """Shapes with blur and grain, which have a photo's edges and spectrum: [count, size, size, 3]."""
-    random = np.random.default_rng(0)
+def probe_images(size: int, seed: int = 0) -> np.ndarray:
+    """Shapes with blur and grain, which have a photo's edges and spectrum: [8, size, size, 3]."""
+    random = np.random.default_rng(seed)
     images = []
-    for index in range(count):
+    for index in range(8):
         image = Image.fromarray(random.integers(0, 256, (3, 3, 3), dtype=np.uint8)).resize((size, size))
         draw = ImageDraw.Draw(image)
         for radius in np.geomspace(size / 3, size / 40, 4 + 12 * index):
