@@ -2,7 +2,6 @@
 
 import math
 
-import torch
 from torch import Tensor
 
 MIN_CLASSES = 3  # with fewer old classes there is no structure to preserve

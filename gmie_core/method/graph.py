@@ -21,11 +21,14 @@ class Graph:
 
 
 def nearest_classes(directions: Tensor, rows: Tensor) -> Tensor:
-    """The neighbours [r, k] of some rows [r] among all unit patterns [C, d]."""
+    """The neighbours [r, k] of some rows [r] among all unit patterns [C, d].
+
+    They are chosen by signed cosine: to Eq. 6 opposite patterns are one line, but they share no photos.
+    """
     k = min(NEIGHBOURS, len(directions) - 1)
     found = []
     for block in rows.split(BLOCK):
-        closeness = (directions[block] @ directions.T).abs_().scatter_(1, block[:, None], -1)
+        closeness = (directions[block] @ directions.T).scatter_(1, block[:, None], -2)
         found.append(closeness.topk(k).indices)
     return torch.cat(found)
 
@@ -57,8 +60,8 @@ def find_neighbours(directions: Tensor, known: Tensor, changed: Tensor, turn: in
     neighbours[search] = nearest_classes(directions, search.nonzero()[:, 0])
     for block in (~search).nonzero()[:, 0].split(BLOCK):
         old, own = neighbours[block], directions[block]
-        kept = torch.linalg.vecdot(directions[old], own[:, None]).abs_()
-        kept.masked_fill_(torch.isin(old, changed), -1)
-        best = torch.cat([kept, (own @ directions[changed].T).abs_()], 1).topk(NEIGHBOURS).indices
+        kept = torch.linalg.vecdot(directions[old], own[:, None])
+        kept.masked_fill_(torch.isin(old, changed), -2)
+        best = torch.cat([kept, (own @ directions[changed].T)], 1).topk(NEIGHBOURS).indices
         neighbours[block] = torch.cat([old, changed.expand(len(block), -1)], 1).gather(1, best)
     return neighbours

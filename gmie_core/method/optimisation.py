@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import cross_entropy
 
+from gmie_core.method.descent import descend
 from gmie_core.method.gip import preservation_loss
 from gmie_core.method.gml import distance_loss
 from gmie_core.method.grassmann import line_distance, orthonormal_basis
@@ -48,7 +49,11 @@ class Neighbourhood:
         samples, snapshot = self.samples, self.snapshot
         bases = orthonormal_basis(patterns[..., None])
         lines = bases[..., 0]
-        logits = settings.logit_scale * (samples.features @ lines.T * self.gains + self.biases)
+        # A sample is closer to the mean that it is part of than a fresh image is, by the gain squared.
+        own = samples.targets[:, None] == torch.arange(len(lines), device=lines.device)
+        logits = settings.logit_scale * (
+            samples.features @ lines.T * torch.where(own, 1 / self.gains, self.gains) + self.biases
+        )
         errors = cross_entropy(logits, samples.targets, reduction="none")
         losses = {"cross_entropy": errors @ samples.weights / samples.weights.sum()}
         if settings.gml and samples.shots:
@@ -59,28 +64,23 @@ class Neighbourhood:
             distances = line_distance(cosines.gather(1, snapshot.columns))
             losses["gip"] = preservation_loss(distances, snapshot.distances)
         if settings.gip:
-            losses["orthogonality"] = orthogonality_loss(lines)
+            losses["orthogonality"] = orthogonality_loss(lines, 8)
         return losses
 
 
 def optimise(neighbourhood: Neighbourhood, settings: SessionSettings) -> tuple[Tensor, dict[str, Tensor]]:
     """The unit patterns [c, d] after SGD, and each loss before every step and after the last [steps + 1]."""
     weights = {
-        "cross_entropy": 1.0,
-        "gml": settings.gml_weight,
-        "gip": settings.gip_weight,
+        "cross_entropy": len(neighbourhood.directions),
+        "gml": settings.gml_weight
+        * len(neighbourhood.samples.targets[: neighbourhood.samples.shots].unique()),
+        "gip": settings.gip_weight * (len(neighbourhood.snapshot.rows) if neighbourhood.snapshot else 0),
         "orthogonality": settings.orthogonality_weight,
     }
-    patterns = neighbourhood.directions
-    velocity = torch.zeros_like(patterns)
-    history = []
-    for _ in range(settings.steps):
-        patterns = patterns.detach().requires_grad_()
-        losses = neighbourhood.losses(patterns, settings)
-        history.append(torch.stack(list(losses.values())).detach())
-        (gradient,) = torch.autograd.grad([weights[name] * loss for name, loss in losses.items()], patterns)
-        velocity = settings.momentum * velocity + gradient
-        patterns = normalize(patterns.detach() - settings.learning_rate * len(patterns) / 10 * velocity)
-    losses = neighbourhood.losses(patterns, settings)
-    history.append(torch.stack(list(losses.values())))
-    return patterns, dict(zip(losses, torch.stack(history).T.cpu(), strict=True))
+    return descend(
+        lambda patterns: neighbourhood.losses(patterns, settings),
+        weights,
+        neighbourhood.directions,
+        settings.steps,
+        settings.learning_rate,
+    )

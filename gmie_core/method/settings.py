@@ -10,10 +10,9 @@ class SessionSettings:
     gml: bool = True  # the distance loss of Eq. 2
     gip: bool = True  # the graph's information (Eq. 8) and the orthogonality loss (Eq. 5)
     plain: bool = False  # the paper's session: no whitening, gains or biases, and the new shots alone
-    steps: int = 15
-    learning_rate: float = 0.02
-    momentum: float = 0.5
-    logit_scale: float = 16.0
-    gml_weight: float = 1.0  # beta
-    gip_weight: float = 0.1  # lambda
-    orthogonality_weight: float = 0.01  # gamma
+    steps: int = 6
+    learning_rate: float = 0.005
+    logit_scale: float = 32.0
+    gml_weight: float = 10.0  # beta
+    gip_weight: float = 0.01  # lambda
+    orthogonality_weight: float = 0.005  # gamma

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from gmie_core.method.graph import NEIGHBOURS
 from gmie_core.method.statistics import Statistics
 
 MIN_SHRINKAGE = 0.1
@@ -13,9 +14,8 @@ SHRINKAGE_ODDS = 0.5  # classifying wants half the odds of shrinkage that estima
 MIN_VARIANCE = 1e-4  # of unit embeddings about their class mean; below it, shots count as identical
 CENTRE_PRIOR = 10  # classes at which the centre is half way from the origin to the mean of the classes
 SPREAD_PRIOR = 4  # shots' worth of trust in the pooled spread, beside a class's own
-MAX_GAIN = 1.5
-CROWDING_PENALTY = 0.15
-CROWD = 5  # neighbours that count as a class's crowd
+MAX_GAIN = 1.4
+CROWDING_PENALTY = 0.2
 
 
 @dataclass(frozen=True)
@@ -96,9 +96,9 @@ class Patterns:
         A pattern in the middle of many is close to every photo of them all, and would win too often.
         """
         crowding = torch.zeros(len(self.directions))
-        for column in neighbours.T[:CROWD]:
+        for column in neighbours.T:
             crowding += torch.linalg.vecdot(self.directions, self.directions[column])
-        return crowding * (-CROWDING_PENALTY / CROWD)
+        return crowding * (-CROWDING_PENALTY / NEIGHBOURS)
 
 
 def _relative_spread(statistics: Statistics) -> Tensor:

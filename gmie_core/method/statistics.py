@@ -53,7 +53,7 @@ class Statistics:
         return Statistics(class_ids, counts, means, self.scatter)._pooled(other, 1)
 
     def minus(self, part: "Statistics") -> "Statistics":
-        """These statistics without some of their images. A class that loses all keeps its row, with count 0."""
+        """These statistics without some of their images. An emptied class keeps its row, with count 0."""
         return self._pooled(part, -1)
 
     def _pooled(self, other: "Statistics", sign: int) -> "Statistics":
