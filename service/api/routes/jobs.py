@@ -1,0 +1,32 @@
+"""Following jobs."""
+
+from fastapi.concurrency import run_in_threadpool
+
+from service.api.accepting import Wait, await_job
+from service.api.guard import PROJECT, TheCaller, guarded_router, needs
+from service.api.paging import ThePaging
+from service.api.schemas.common import Page
+from service.api.schemas.jobs import Job
+from service.api.state import TheProject, TheService
+from service.registry import jobs, tables
+
+router = guarded_router("", "jobs")
+
+
+@router.get("/v1/jobs/{job_id}", openapi_extra=needs("teach"))
+async def get_job(service: TheService, caller: TheCaller, job_id: str, wait: Wait = None) -> Job:
+    def read() -> tables.Job:
+        with service.database.read() as session:
+            return jobs.get(session, job_id, caller.project)
+
+    return Job.model_validate(await await_job(service, await run_in_threadpool(read), wait or 0))
+
+
+@router.get(f"{PROJECT}/jobs", openapi_extra=needs("teach"))
+def list_jobs(
+    service: TheService, project: TheProject, paging: ThePaging, unfinished: bool = False
+) -> Page[Job]:
+    """Newest first."""
+    with service.database.read() as session:
+        fetched = jobs.listed(session, project.id, unfinished, paging.number or None, paging.fetch)
+    return Page[Job].of(*paging.cut(fetched, lambda job: job.position))

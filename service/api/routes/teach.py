@@ -1,0 +1,66 @@
+"""The routes that bring images to learn."""
+
+from typing import Annotated, Literal
+
+from fastapi import File, Form, Response, UploadFile
+
+from service.api.accepting import MAKES_JOB, TheDesk
+from service.api.guard import PROJECT, guarded_router, needs
+from service.intake.archive import stage_archive
+from service.registry.names import clean_name
+
+FORM = needs("teach", body_limit="max_upload_bytes")
+
+Name = Annotated[str, Form(examples=["Kiwi"])]
+Images = Annotated[list[UploadFile], File()]
+Shots = Annotated[list[UploadFile] | None, File(description="Photos to learn from.")]
+TestImages = Annotated[
+    list[UploadFile] | None, File(description="Photos that are only measured on, never learned.")
+]
+
+router = guarded_router(PROJECT, "teach")
+
+
+@router.post("/classes", openapi_extra=FORM, **MAKES_JOB)
+async def teach_class(desk: TheDesk, name: Name, images: Images, test_images: TestImages = None) -> Response:
+    """Teach a new class. One photo works, and five is usual."""
+    return await desk.teach(
+        desk.form(clean_name(name), {"shot": images, "test": test_images}), must_be_new=True
+    )
+
+
+@router.post("/sessions", openapi_extra=needs("teach", body_limit="max_archive_bytes"), **MAKES_JOB)
+async def teach_session(
+    desk: TheDesk,
+    archive: Annotated[
+        UploadFile, File(description="A ZIP of `<class>/*`, or `train/<class>/*` and `test/<class>/*`.")
+    ],
+    encoding: Annotated[
+        str | None,
+        Form(pattern=r"^[\w-]{1,20}$", description="The code page of the names, if the service asks for it."),
+    ] = None,
+) -> Response:
+    """Teach many classes as one version. A folder named like an existing class adds to it."""
+    return await desk.teach(lambda stage: stage_archive(stage, desk.service.settings, archive.file, encoding))
+
+
+@router.post("/classes/{class_id}/images", openapi_extra=FORM, **MAKES_JOB)
+async def add_images(
+    desk: TheDesk, class_id: str, images: Shots = None, test_images: TestImages = None
+) -> Response:
+    """Add shots or test images to a class."""
+    return await desk.teach(desk.form(None, {"shot": images, "test": test_images}), class_id=class_id)
+
+
+@router.post("/corrections", openapi_extra=FORM, **MAKES_JOB)
+async def correct(
+    desk: TheDesk, name: Name, images: Images, role: Annotated[Literal["shot", "test"], Form()] = "shot"
+) -> Response:
+    """Add misclassified photos under their right name, which may be that of a new class."""
+    return await desk.teach(desk.form(clean_name(name), {role: images}))
+
+
+@router.post("/negatives", openapi_extra=FORM, **MAKES_JOB)
+async def add_negatives(desk: TheDesk, images: Images) -> Response:
+    """Add photos of what is none of the classes, such as an empty shelf. Photos like them become unknown."""
+    return await desk.teach(desk.form(None, {"negative": images}))

@@ -1,0 +1,49 @@
+"""Refusals. The message of each names the cause and what to do; the API sends it as `detail`."""
+
+
+class ServiceError(Exception):
+    status = 500
+
+
+class UnauthorizedError(ServiceError):
+    status = 401
+
+
+class ForbiddenError(ServiceError):
+    status = 403
+
+
+class NotFoundError(ServiceError):
+    status = 404
+
+
+class ConflictError(ServiceError):
+    status = 409
+
+
+class GoneError(ServiceError):
+    status = 410
+
+
+class TooLargeError(ServiceError):
+    status = 413
+
+
+class InvalidError(ServiceError):
+    status = 422
+
+
+class UnavailableError(ServiceError):
+    status = 503
+
+
+class OutageError(UnavailableError):
+    """The database or the blob store does not answer. Trying again later may work."""
+
+
+class DiskFullError(OutageError):
+    status = 507
+
+
+class DamagedError(UnavailableError):
+    """A stored file is missing or does not match its checksum."""

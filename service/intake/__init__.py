@@ -1,0 +1,1 @@
+"""Checks what people upload and puts it in the blob store."""

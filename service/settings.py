@@ -1,0 +1,59 @@
+"""Everything an operator can set, read from `GMIE_*` variables."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+MB = 1_000_000
+
+
+class Settings(BaseSettings):
+    # Compose passes a variable that is not set as an empty one.
+    model_config = SettingsConfigDict(env_prefix="GMIE_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    data_dir: Path = Field(Path("gmie-data"), validate_default=True)
+    database_url: str | None = None
+    storage_url: str | None = None
+    broker_url: str | None = None
+
+    backbone: str = "default"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    runtime: Literal["auto", "torch"] = "auto"
+    threads: PositiveInt | None = None
+    queue_capacity: PositiveInt = 256
+
+    api_key: SecretStr | None = None
+    allowed_hosts: Annotated[list[str], NoDecode] = []
+
+    max_image_bytes: PositiveInt = 200 * MB
+    max_predict_bytes: PositiveInt = 500 * MB
+    max_upload_bytes: PositiveInt = 2_000 * MB
+    max_archive_bytes: PositiveInt = 50_000 * MB
+    max_archive_entries: PositiveInt = 200_000
+
+    lease_seconds: PositiveFloat = 20
+    stall_seconds: PositiveFloat = 1800
+    sweep_seconds: PositiveFloat = 2
+    max_attempts: PositiveInt = 5
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, folder: Path) -> Path:
+        return folder.expanduser().resolve()
+
+    @field_validator("database_url")
+    @classmethod
+    def _known_database(cls, url: str | None) -> str | None:
+        if url is not None and not re.match(r"(postgres(ql)?(\+\w+)?://|sqlite:///.)", url):
+            raise ValueError("write it as postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///PATH")
+        return url
+
+    @field_validator("allowed_hosts", mode="before")
+    @classmethod
+    def _split_at_commas(cls, hosts: str | list[str]) -> list[str]:
+        return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
