@@ -49,6 +49,7 @@ class Backbone:
     std: list[float]
     licence: str | None = None
     arguments: dict[str, Any] = field(default_factory=dict)
+    classes: int = 0  # of the checkpoint's own classifier, which is dropped
 
     @property
     def preprocessing(self) -> dict[str, Any]:
@@ -68,7 +69,9 @@ class Backbone:
 
     def resize(self, image: Image.Image) -> np.ndarray:
         """The whole of an RGB image as the network's square input: uint8 [size, size, 3]."""
-        return np.array(image.resize((self.input_size, self.input_size), Image.Resampling.BICUBIC))
+        # Width first, as in an exported file. Left to itself, Pillow picks the order by shape and version.
+        narrowed = image.resize((self.input_size, image.height), Image.Resampling.BICUBIC)
+        return np.array(narrowed.resize((self.input_size, self.input_size), Image.Resampling.BICUBIC))
 
     def build(self) -> nn.Module:
         """The frozen float32 network: normalised images [n, 3, size, size] to embeddings [n, d]."""
@@ -82,17 +85,20 @@ class Backbone:
 
         import timm
 
-        fixed_size = timm.models.get_pretrained_cfg(self.architecture).fixed_input_size
-        arguments = self.arguments | ({"img_size": self.input_size} if fixed_size else {})
+        # A tag's settings may differ from its architecture's; a folder has no tag.
+        model = self.architecture if Path(self.name).is_absolute() else self.name.partition("@")[0]
+        fixed_size = timm.models.get_pretrained_cfg(model).fixed_input_size
         try:
             # With the checkpoint's own classifier timm loads strictly, so no layer is left random.
             network = timm.create_model(
-                self.architecture,
+                model,
                 pretrained=True,
-                pretrained_cfg=self.name.partition("@")[0].partition(".")[2] if self._is_timm_name else None,
-                pretrained_cfg_overlay={"file": self.weights, "custom_load": False}
-                | {key: value for key, value in arguments.items() if key == "num_classes"},
-                **arguments,
+                pretrained_cfg_overlay={
+                    "file": self.weights,
+                    "custom_load": False,
+                    "num_classes": self.classes,
+                },
+                **self.arguments | ({"img_size": self.input_size} if fixed_size else {}),
             )
         except Exception as error:
             raise BackboneError(
@@ -101,10 +107,6 @@ class Backbone:
             ) from error
         network.reset_classifier(0)
         return network.eval().requires_grad_(False)
-
-    @property
-    def _is_timm_name(self) -> bool:
-        return not Path(self.name).is_absolute()
 
 
 def resolve_backbone(name: str) -> str:
@@ -205,11 +207,11 @@ def _folder_backbone(folder: Path, config: dict[str, Any]) -> Backbone:
     architecture = config["architecture"]
     if not _TIMM_NAME.fullmatch(architecture) or not timm.is_model(architecture):
         raise ValueError(f"timm has no architecture {architecture!r}")
-    usual = timm.models.get_pretrained_cfg(architecture)
-    arguments = config.get("model_args", {}) | {"num_classes": config.get("num_classes", usual.num_classes)}
+    arguments = dict(config.get("model_args", {}))
     if {"checkpoint_path", "pretrained_cfg_overlay", "kwargs"} & arguments.keys():
         raise ValueError("its model_args names other weights")
-    return _timm_backbone(str(folder), folder / _WEIGHTS, architecture, config["pretrained_cfg"], arguments)
+    described = config["pretrained_cfg"] | {"num_classes": config["num_classes"]}
+    return _timm_backbone(str(folder), folder / _WEIGHTS, architecture, described, arguments)
 
 
 def _timm_backbone(
@@ -224,4 +226,5 @@ def _timm_backbone(
         std=[float(value) for value in config["std"]],
         licence=config.get("license"),
         arguments=arguments,
+        classes=config["num_classes"],
     )

@@ -43,6 +43,11 @@ def convert_backbone(backbone: Backbone) -> onnx.ModelProto:
     return model
 
 
+def trace_backbone(backbone: Backbone) -> onnx.ModelProto:
+    size = backbone.input_size
+    return trace(PixelNetwork(backbone), torch.zeros(1, size, size, 3, dtype=torch.uint8), "pixels")
+
+
 def trace(module: nn.Module, example: Tensor, input_name: str) -> onnx.ModelProto:
     program = torch.onnx.export(
         module.eval(), (example,), input_names=[input_name], opset_version=OPSET, verbose=False
@@ -59,7 +64,7 @@ def main() -> None:
     torch.set_num_threads(1)
     function, arguments = pickle.load(sys.stdin.buffer)
     with torch.no_grad():
-        model = {"backbone": convert_backbone, "module": trace}[function](*arguments)  # type: ignore[operator]
+        model = globals()[function](*arguments)
     Path(sys.argv[1]).write_bytes(model.SerializeToString())
 
 

@@ -1,6 +1,7 @@
 """Turn a file's bytes into an upright sRGB image, whatever its format. Imports no torch."""
 
 import io
+import math
 import re
 import threading
 import warnings
@@ -8,12 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image
 
-from gmie_core.vision.colour import flatten, sample_range, to_srgb, with_low_bytes
+from gmie_core.vision.colour import flatten, load_samples, sample_range, to_srgb
+from gmie_core.vision.deep_tiff import DeepTiff
 
 MAX_PIXELS = 70_000_000
 MAX_BASELINE_JPEG_PIXELS = 210_000_000  # decoded at an eighth of its size, so it costs little memory
+MAX_DEEP_TIFF_BYTES = 600_000_000
 MAX_ASPECT = 100
 
 _SIGNATURES = {
@@ -43,6 +46,8 @@ _STRIP_PIXELS = 1_000_000
 # Pillow refuses at twice this value, also for the frames and tiles that it allocates while opening.
 Image.MAX_IMAGE_PIXELS = MAX_BASELINE_JPEG_PIXELS // 2
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# glibc hands freed blocks over 32 MB back to the system, but keeps Pillow's usual 16 MB ones in each thread.
+Image.core.set_block_size(64 * 2**20)
 
 _HEIF_INSTALLED = find_spec("pillow_heif") is not None
 if _HEIF_INSTALLED:
@@ -127,6 +132,8 @@ def _identify(data: bytes) -> str:
 
 
 def _decode(data: bytes, kind: str, size: int | None) -> Image.Image:
+    if kind == "TIFF" and (tiff := DeepTiff(data)).is_beyond_pillow:
+        return _decode_deep_tiff(tiff, size)
     image = Image.open(io.BytesIO(data), formats=[kind])
     baseline_jpeg = kind == "JPEG" and not image.info.get("progressive")
     _check_limits(*image.size, MAX_BASELINE_JPEG_PIXELS if baseline_jpeg else MAX_PIXELS)
@@ -136,13 +143,23 @@ def _decode(data: bytes, kind: str, size: int | None) -> Image.Image:
         image.decodermaxblock = len(data)
     # A progressive JPEG keeps all its coefficients in memory, however small it is decoded.
     with _budget.reserve(image.width * image.height if baseline_jpeg else stored_pixels):
-        profile = image.info.get("icc_profile")
-        factor = max(1, min(image.size) // (size * _BOX_MARGIN)) if size else 1
-        result = _load_reduced(image, data, factor)
-        turn = _orientation(image)  # after loading, which turns a TIFF and reaches a PNG's late EXIF
+        load_samples(image, data)
+        result = _finish(image, size)
         del image  # frees the full-size pixels before the next large image starts
-    result = to_srgb(result, profile)
+    return result
+
+
+def _decode_deep_tiff(tiff: DeepTiff, size: int | None) -> Image.Image:
+    _check_limits(*tiff.size, min(MAX_PIXELS, MAX_DEEP_TIFF_BYTES // tiff.bytes_per_pixel))
+    with _budget.reserve(tiff.size[0] * tiff.size[1] * tiff.bytes_per_pixel // 4):
+        return _finish(tiff.load(), size)
+
+
+def _finish(image: Image.Image, size: int | None) -> Image.Image:
+    factor = max(1, min(image.size) // (size * _BOX_MARGIN)) if size else 1
+    result = to_srgb(_flatten_reduced(image, factor), image.info.get("icc_profile"))
     result.info = {}
+    turn = _orientation(image)
     return result if turn is None else result.transpose(turn)
 
 
@@ -157,20 +174,18 @@ def _check_limits(width: int, height: int, max_pixels: int) -> None:
         )
 
 
-def _load_reduced(image: ImageFile.ImageFile, data: bytes, factor: int) -> Image.Image:
-    """Load and flatten to 8 bits, `factor` times smaller. Works by strips, so no full-size copy is made."""
-    source = with_low_bytes(image, data)
-    levels = sample_range(source)
-    width, height = source.size
+def _flatten_reduced(image: Image.Image, factor: int) -> Image.Image:
+    """Flatten to 8 bits, `factor` times smaller. Works by strips, so no full-size copy is made."""
+    levels = sample_range(image)
+    width, height = image.size
     rows = factor * max(1, _STRIP_PIXELS // (width * factor))
-    result = None
-    for top in range(0, height, rows):
-        strip = flatten(source.crop((0, top, width, min(top + rows, height))), levels).reduce(factor)
-        if rows >= height:
-            return strip
-        result = result or Image.new(strip.mode, (-(-width // factor), -(-height // factor)))
-        result.paste(strip, (0, top // factor))
-    assert result is not None
+
+    def strip(top: int) -> Image.Image:
+        return flatten(image.crop((0, top, width, min(top + rows, height))), levels).reduce(factor)
+
+    result = strip(0).crop((0, 0, math.ceil(width / factor), math.ceil(height / factor)))
+    for top in range(rows, height, rows):
+        result.paste(strip(top), (0, top // factor))
     return result
 
 

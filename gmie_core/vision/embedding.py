@@ -1,6 +1,7 @@
 """Images to embeddings, on the best runtime for the machine."""
 
 import logging
+import re
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -136,7 +137,7 @@ def _tuned_runtime(backbone: Backbone, device: torch.device, threads: int) -> Ru
 def resolve_device(device: str) -> torch.device:
     if device == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if not device.startswith(("cpu", "cuda")):
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
         raise BackboneError(f"There is no device {device!r}. Use 'auto', 'cpu' or 'cuda'.")
     if device != "cpu" and not torch.cuda.is_available():
         raise BackboneError("CUDA was asked for, but torch finds no GPU. Use the device 'cpu' or 'auto'.")

@@ -65,7 +65,7 @@ def backbone_graph(backbone: Backbone) -> bytes:
         if graph := _cached_graph(folder):
             return graph
         logger.info("Preparing %s for ONNX Runtime. This happens once.", backbone.name)
-        graph = convert("backbone", backbone)
+        graph = convert("convert_backbone", backbone)
         write_atomically(folder / f"{hashlib.sha256(graph).hexdigest()}.onnx", graph)
         return graph
 

@@ -1,0 +1,273 @@
+import io
+import struct
+import subprocess
+import sys
+import threading
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageCms, ImageFilter
+
+from gmie_core.vision import decoding
+from gmie_core.vision.decoding import ImageError, ImageTooLargeError, NotAnImageError, decode_image
+from gmie_core.vision.fidelity import probe_images
+
+CLEAN = Image.fromarray(probe_images(96)[3, :64]).filter(ImageFilter.GaussianBlur(2))
+RGB = np.asarray(CLEAN).astype(np.uint16)
+GREY = np.asarray(CLEAN.convert("L")).astype(np.uint16)
+OTHER = CLEAN.rotate(180)
+
+
+def saved(image, kind, **options):
+    file = io.BytesIO()
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(file, kind, **options)
+    return file.getvalue()
+
+
+def png(width, height, depth, colour_type, rows):
+    """Pillow writes neither 16-bit colour nor a size that it does not hold."""
+    header = struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0)
+    pixels = zlib.compress(b"".join(b"\0" + row for row in rows))
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body))
+        for name, body in [(b"IHDR", header), (b"IDAT", pixels), (b"IEND", b"")]
+    )
+
+
+def deep_png(samples):
+    colour_type = {3: 2, 4: 6}[samples.shape[2]]
+    return png(*samples.shape[1::-1], 16, colour_type, [row.astype(">u2").tobytes() for row in samples])
+
+
+def deep_tiff(samples, deflate, planar=False, photometric=2):
+    height, width, channels = np.atleast_3d(samples).shape
+    order = ">" if samples.dtype.byteorder == ">" else "<"
+    body = (samples.transpose(2, 0, 1) if planar else samples).tobytes()
+    body = zlib.compress(body) if deflate else body
+    tags = {256: width, 257: height, 258: 8 * samples.itemsize, 259: 8 if deflate else 1, 262: photometric}
+    tags |= {273: 256, 277: channels, 278: height, 279: len(body), 284: 2 if planar else 1}
+    tags |= {339: 3 if samples.dtype.kind == "f" else 1}
+    header = struct.pack(f"{order}2sHIH", b"II" if order == "<" else b"MM", 42, 8, len(tags))
+    entries = b"".join(struct.pack(f"{order}HHII", tag, 4, 1, value) for tag, value in tags.items())
+    return (header + entries).ljust(256, b"\0") + body
+
+
+def bits(samples, depth):
+    return (samples * ((2**depth - 1) / 255)).round().astype(np.uint16)
+
+
+def error(image, expected):
+    return np.abs(np.asarray(image, float) - np.atleast_3d(np.asarray(expected, float))).mean()
+
+
+def exif(orientation):
+    tags = Image.Exif()
+    tags[274] = orientation
+    return tags.tobytes()
+
+
+ANIMATION = {"save_all": True, "append_images": [OTHER]}
+LOSSLESS = {
+    "png": (saved(CLEAN, "PNG"), RGB),
+    "opaque png": (saved(CLEAN.convert("RGBA"), "PNG"), RGB),
+    "animated png": (saved(CLEAN, "PNG", **ANIMATION), RGB),
+    "bmp": (saved(CLEAN, "BMP"), RGB),
+    "animated webp": (saved(CLEAN, "WEBP", lossless=True, **ANIMATION), RGB),
+    "two-page tiff": (saved(CLEAN, "TIFF", compression="tiff_lzw", **ANIMATION), RGB),
+    "big tiff": (saved(CLEAN, "TIFF", big_tiff=True), RGB),
+    "cmyk tiff": (saved(CLEAN.convert("CMYK"), "TIFF"), RGB),
+    "grey png": (saved(CLEAN.convert("L"), "PNG"), GREY),
+    "16-bit grey png": (saved(bits(GREY, 16), "PNG"), GREY),
+    "big-endian 16-bit tiff": (saved(bits(GREY, 16).astype(">u2"), "TIFF"), GREY),
+    **{f"{n} bits in 16, grey tiff": (saved(bits(GREY, n), "TIFF"), GREY) for n in (8, 10, 12, 14, 16)},
+    **{f"{n} bits in 16, colour png": (deep_png(bits(RGB, n)), RGB) for n in (8, 10, 12, 14, 16)},
+    "12 bits in 16, opaque png": (deep_png(np.dstack([bits(RGB, 12), GREY * 0 + 0xFFFF])), RGB),
+    "12 bits in 16, colour tiff": (deep_tiff(bits(RGB, 12), deflate=False), RGB),
+    "12 bits in 16, compressed colour tiff": (deep_tiff(bits(RGB, 12), deflate=True), RGB),
+    "16-bit planes": (deep_tiff(bits(RGB, 16), deflate=False, planar=True), RGB),
+    "16-bit zero is white": (deep_tiff(bits(255 - GREY, 16), deflate=False, photometric=0), GREY),
+    "big-endian float": (deep_tiff((GREY / 255).astype(">f4"), deflate=True, photometric=1), GREY),
+    "dark 16-bit grey": (saved(GREY // 8 * 257, "PNG"), GREY // 8),
+    "dark 16-bit colour": (deep_png(RGB // 8 * 257), RGB // 8),
+    "32-bit tiff": (saved(GREY.astype(np.int32), "TIFF"), GREY),
+    "float tiff to 1": (saved((GREY / 255).astype(np.float32), "TIFF"), GREY),
+    "float tiff to 255": (saved(GREY.astype(np.float32), "TIFF"), GREY),
+    "float colour tiff": (deep_tiff((RGB / 255).astype(np.float32), deflate=False), RGB),
+    "compressed double colour tiff": (deep_tiff(RGB / 255, deflate=True), RGB),
+    "opaque half-float tiff": (
+        deep_tiff(np.dstack([RGB, GREY * 0 + 1]).astype(np.float16), deflate=False),
+        RGB,
+    ),
+    "broken colour profile": (saved(CLEAN, "PNG", icc_profile=b"nonsense" * 40), RGB),
+    "broken exif": (saved(CLEAN, "PNG", exif=b"Exif\0\0nonsense"), RGB),
+}
+LOSSY = {
+    "jpeg": saved(CLEAN, "JPEG", quality=95),
+    "progressive jpeg": saved(CLEAN, "JPEG", quality=95, progressive=True),
+    "cmyk jpeg": saved(CLEAN.convert("CMYK"), "JPEG", quality=95),
+    "mpo": saved(CLEAN, "MPO", quality=95, **ANIMATION),
+    "palette png": saved(CLEAN.quantize(), "PNG"),
+    "animated gif": saved(CLEAN, "GIF", **ANIMATION),
+    "webp": saved(CLEAN, "WEBP", quality=95),
+    "avif": saved(CLEAN, "AVIF", quality=95),
+    "heic": saved(CLEAN, "HEIF", quality=95),
+    "lab tiff": saved(CLEAN.convert("LAB"), "TIFF"),
+}
+FILES = {name: data for name, (data, _) in LOSSLESS.items()} | LOSSY
+
+
+@pytest.mark.parametrize("name", LOSSLESS)
+def test_a_lossless_encoding_gives_exactly_the_clean_image(name):
+    data, expected = LOSSLESS[name]
+    image = decode_image(data, 224)
+    assert image.mode == "RGB"
+    assert error(image, expected) == 0
+
+
+@pytest.mark.parametrize("name", LOSSY)
+def test_a_lossy_encoding_gives_nearly_the_clean_image(name):
+    assert error(decode_image(LOSSY[name], 224), CLEAN) < 5 < error(OTHER, CLEAN) / 5
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF"])
+def test_every_exif_orientation_comes_out_upright(kind):
+    turns = Image.Transpose
+    stored = [turns.FLIP_LEFT_RIGHT, turns.ROTATE_180, turns.FLIP_TOP_BOTTOM, turns.TRANSPOSE]
+    stored += [turns.ROTATE_90, turns.TRANSVERSE, turns.ROTATE_270]
+    for orientation, turn in enumerate(stored, start=2):
+        image = decode_image(saved(CLEAN.transpose(turn), kind, exif=exif(orientation), quality=95))
+        assert error(image, CLEAN) < 5
+        assert not image.info
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"), [("RGBA", "PNG"), ("LA", "PNG"), ("RGBA", "TIFF"), ("RGBA", "GIF")]
+)
+def test_transparency_is_white_whatever_colour_hides_under_it(mode, kind):
+    image = CLEAN.convert(mode)
+    image.putalpha(Image.fromarray((np.indices(GREY.shape)[1] >= 48).astype(np.uint8) * 255))
+    decoded = np.asarray(decode_image(saved(image, kind)))
+    assert (decoded[:, :48] == 255).all()
+    assert error(decoded[:, 48:], np.asarray(image.convert("RGB"))[:, 48:]) < 6
+
+
+def test_a_float_image_with_holes_and_negative_values_keeps_its_picture():
+    heights = GREY.astype(np.float32) - 1000
+    heights[0, :2] = np.nan, np.inf
+    decoded = np.asarray(decode_image(saved(heights, "TIFF")))[1:, :, 0]
+    assert np.corrcoef(decoded.ravel(), GREY[1:].ravel())[0, 1] > 0.999
+
+
+def test_a_display_p3_photo_gives_its_srgb_colours(real_data):
+    profile = Image.open(real_data / "formats/pillow_heif/arrow.heic").info["icc_profile"]
+    wide = ImageCms.profileToProfile(CLEAN, ImageCms.createProfile("sRGB"), io.BytesIO(profile))
+    assert error(decode_image(saved(wide, "PNG", icc_profile=profile)), CLEAN) < 1 < error(wide, CLEAN) / 3
+
+
+def test_every_sample_file_decodes(real_data):
+    paths = [path for path in (real_data / "formats").glob("*/*") if path.stem not in ("LICENSE", "README")]
+    assert len(paths) > 200
+    for path in paths:
+        assert decode_image(path.read_bytes(), 224).mode == "RGB", path
+
+
+def test_the_sample_orientations_agree(real_data):
+    first, *others = (
+        decode_image(path.read_bytes(), 224) for path in sorted(real_data.glob("formats/exif_ori*/*.jpg"))
+    )
+    assert len(others) == 7
+    assert all(error(other, first) < 2 for other in others)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "BMP"])
+def test_a_large_photo_is_reduced_whole_and_stays_above_the_size(kind):
+    image = decode_image(saved(CLEAN.resize((3001, 1999)), kind), 224)
+    assert 224 <= image.height <= 1000
+    assert image.width / image.height == pytest.approx(1.5, abs=0.01)
+    assert error(image.resize(CLEAN.size), CLEAN) < 2
+
+
+@pytest.mark.parametrize(
+    "data", [b"", b"hello", b"BMW parts list, 2026", b"%!PS-Adobe-3.0 EPSF-3.0", b"<svg/>"]
+)
+def test_other_files_are_not_images(data):
+    with pytest.raises(NotAnImageError):
+        decode_image(data)
+
+
+@pytest.mark.parametrize("name", [*LOSSY.keys() - {"mpo", "animated gif"}, "png", "bmp", "float colour tiff"])
+def test_half_a_file_is_called_truncated(name):
+    with pytest.raises(ImageError, match="truncated") as caught:
+        decode_image(FILES[name][: len(FILES[name]) // 2], 224)
+    assert type(caught.value) is ImageError
+
+
+@pytest.mark.parametrize(
+    ("width", "height", "cause"), [(9000, 9000, "70 mega"), (90_000, 90_000, "mega"), (1, 20_000, "times as")]
+)
+def test_an_image_past_a_limit_is_refused_from_its_header(width, height, cause):
+    with pytest.raises(ImageTooLargeError, match=cause):
+        decode_image(png(width, height, 8, 2, []))
+
+
+def test_heic_without_the_extra_says_what_to_install(monkeypatch):
+    monkeypatch.setattr(decoding, "_HEIF_INSTALLED", False)
+    with pytest.raises(ImageError, match=r"gmie\[heic\]"):
+        decode_image(LOSSY["heic"])
+
+
+def test_small_photos_do_not_wait_for_a_huge_one():
+    done = threading.Event()
+    with ThreadPoolExecutor(2) as pool, decoding._budget.reserve(decoding.MAX_PIXELS):
+        large = saved(Image.new("L", (2000, 2000)), "PNG")
+        pool.submit(decode_image, large).add_done_callback(lambda _: done.set())
+        assert pool.submit(decode_image, LOSSY["jpeg"]).result(30).size == CLEAN.size
+        assert not done.wait(0.3)
+    assert done.is_set()
+
+
+MANY_AT_ONCE = """
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from gmie_core.vision.decoding import decode_image
+data = sys.stdin.buffer.read()
+assert all(ThreadPoolExecutor(6).map(decode_image, [data] * 6, [224] * 6))
+assert "torch" not in sys.modules
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_six_50_megapixel_images_at_once_need_the_memory_of_one():
+    data = png(8660, 5774, 8, 2, [bytes(3 * 8660)] * 5774)
+    child = subprocess.run([sys.executable, "-c", MANY_AT_ONCE], input=data, capture_output=True, check=True)
+    assert int(child.stdout) * 1024 < 2 * 4 * 8660 * 5774
+
+
+@settings(max_examples=400)
+@given(
+    st.sampled_from(sorted(FILES)), st.lists(st.tuples(st.integers(0, 400), st.integers(0, 255))), st.data()
+)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_damaged_file_decodes_or_gets_an_image_error(name, changes, more):
+    data = bytearray(FILES[name])
+    for position, value in changes:
+        data[position % len(data)] = value
+    with suppress(ImageError):
+        assert decode_image(bytes(data[: more.draw(st.integers(1, 2 * len(data)))]), 224).mode == "RGB"
+
+
+@given(
+    st.integers(1, 99),
+    st.integers(1, 99),
+    st.sampled_from(["1", "L", "P", "RGB"]),
+    st.sampled_from(["PNG", "TIFF", "BMP"]),
+)
+def test_any_small_image_survives_the_round_trip(width, height, mode, kind):
+    image = CLEAN.resize((width, height)).convert(mode)
+    assert error(decode_image(saved(image, kind), 224), image.convert("RGB")) == 0

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from gmie_core.method import Head, run_session
+from gmie_core.vision.decoding import decode_image
+from gmie_core.vision.embedding import load_embedder
+from gmie_core.vision.explanation import heat_map
+
+
+@pytest.fixture(scope="module", params=["default", "mobilenetv3_large_100.ra_in1k"])
+def taught(request, real_data, tuned):
+    """An embedder, a head of four grocery classes, and one more photo of each."""
+    embedder = tuned if request.param == "default" else load_embedder(request.param, runtime="torch")
+    folders = [
+        real_data / "grocery/train" / name for name in ("Banana", "Cucumber", "Arla-Standard-Milk", "Orange")
+    ]
+    photos = [
+        [decode_image(path.read_bytes()) for path in sorted(folder.iterdir())[:4]] for folder in folders
+    ]
+    shots = embedder.embed([photo for group in photos for photo in group[:3]])
+    head = Head(run_session(None, shots, torch.arange(4).repeat_interleave(3)).state)
+    return embedder, head, [group[3].resize((224, 224)) for group in photos]
+
+
+def without(photo, heat):
+    """The photo with the third of it that is highest in `heat` painted grey."""
+    levels = np.asarray(Image.fromarray(heat.numpy()).resize(photo.size, Image.Resampling.BILINEAR))
+    pixels = np.array(photo).reshape(-1, 3)
+    pixels[levels.ravel().argsort()[-len(pixels) // 3 :]] = 128
+    return Image.fromarray(pixels.reshape(*levels.shape, 3))
+
+
+def test_hiding_the_hot_region_lowers_the_score_more_than_hiding_the_cold_one(taught):
+    embedder, head, photos = taught
+    for row, photo in enumerate(photos[:3]):
+        heat = heat_map(embedder, photo, lambda embedding, row=row: head.scores(embedding)[0, row])
+        assert heat.min() >= 0
+        assert heat.max() == 1
+        hot, cold = head.scores(embedder.embed([without(photo, heat), without(photo, -heat)]))[:, row]
+        assert hot < cold
+
+
+def test_of_two_things_in_a_photo_the_map_marks_the_one_asked_about(taught):
+    embedder, head, photos = taught
+    both = Image.fromarray(np.hstack([photos[0], photos[2]]))
+    for row, side in ((0, 0), (2, 1)):
+        heat = heat_map(embedder, both, lambda embedding, row=row: head.scores(embedding)[0, row])
+        halves = [half.sum() for half in heat.chunk(2, dim=1)]
+        assert halves[side] > 1.5 * halves[1 - side]
+
+
+def test_a_trained_folder_is_explained_on_the_right_side_despite_its_mirroring(trained_folder, drawings):
+    embedder = load_embedder(str(trained_folder), runtime="torch")
+    image = Image.new("RGB", (96, 64), "grey")
+    image.paste(drawings[7].resize((30, 20)), (66, 0))
+    target = embedder.embed([image])
+    heat = heat_map(embedder, image, lambda embedding: torch.cosine_similarity(embedding, target)[0])
+    row, col = np.unravel_index(int(heat.argmax()), heat.shape)
+    assert row <= 2
+    assert col >= 5
+
+
+def test_a_score_that_ignores_the_image_gives_an_empty_map_even_in_inference_mode(tuned, drawings):
+    with torch.inference_mode():
+        heat = heat_map(tuned, drawings[0], lambda embedding: 0 * embedding.sum())
+    assert heat.shape == (16, 16)
+    assert not heat.any()
