@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from gmie_core.method.calibration import Calibration
+from gmie_core.method.similarity import leniency, standardise
 from gmie_core.method.space import Patterns
 from gmie_core.method.state import State
 
@@ -43,18 +44,18 @@ class Head(torch.nn.Module):
         if not kept.any():
             raise ValueError("Every class is excluded, so there is nothing to answer.")
         patterns = Patterns.of(state.statistics, state.space, state.offsets)
-        biases = torch.zeros(len(kept)) if state.plain else patterns.biases(state.graph.neighbours)
+        prototypes = standardise(state.statistics.means) * leniency(state.statistics)[:, None]
         self.register_buffer("class_ids", state.class_ids[kept])
         self.register_buffer("centre", state.space.centre)
         self.register_buffer("whitening", state.space.whitening)
         self.register_buffer("weights", (patterns.directions * patterns.gains[:, None])[kept])
-        self.register_buffer("biases", biases[kept])
-        self.register_buffer("prototypes", normalize(state.statistics.means[kept]))
+        self.register_buffer("biases", patterns.biases(state.graph.neighbours)[kept])
+        self.register_buffer("prototypes", prototypes[kept])
         self.register_buffer(
             "negatives", self.project(negatives) if negatives is not None and len(negatives) else None
         )
         self.logit_scale = calibration.logit_scale
-        self.threshold = calibration.threshold * 2 * strictness if strictness else -2.0
+        self.threshold = calibration.threshold_at(strictness)
 
     def project(self, embeddings: Tensor) -> Tensor:
         """Embeddings [n, d] as unit vectors [n, d] in the whitened space."""
@@ -67,7 +68,7 @@ class Head(torch.nn.Module):
     def forward(self, embeddings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Probabilities [n, C], the similarity to the nearest class [n], and whether it is unknown [n]."""
         scores = self.scores(embeddings)
-        similarity = (normalize(embeddings) @ self.prototypes.T).amax(1)
+        similarity = (standardise(embeddings) @ self.prototypes.T).amax(1).clamp(-1, 1)
         unknown = similarity < self.threshold
         if self.negatives is not None:
             unknown = unknown | ((self.project(embeddings) @ self.negatives.T).amax(1) > scores.amax(1))

@@ -103,7 +103,7 @@ class _Session:
         directions = patterns.directions
         turn = int(self.statistics.counts.sum())
         neighbours = find_neighbours(directions, self.known.neighbours, changed, turn)
-        biases = torch.zeros(len(directions)) if self.settings.plain else patterns.biases(neighbours)
+        biases = patterns.biases(neighbours)
         shot_rows = self.statistics.rows(labels)
         histories = defaultdict(list)
         for group in changed.split(GROUP) if len(changed) else ():

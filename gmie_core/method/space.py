@@ -24,6 +24,7 @@ class Space:
 
     centre: Tensor  # [d]
     whitening: Tensor  # [d, d], upper triangular
+    plain: bool
     noise: float  # the expected squared distance, in this space, of a fresh image from its class's true mean
 
     @classmethod
@@ -32,13 +33,13 @@ class Space:
         dimension = len(statistics.scatter)
         identity = torch.eye(dimension)
         if plain:
-            return cls(torch.zeros(dimension), identity, 0.0)
+            return cls(torch.zeros(dimension), identity, True, 0.0)
         present = (statistics.counts > 0).float()
         centre = present @ statistics.means / (present.sum() + CENTRE_PRIOR)
         freedom = statistics.degrees_of_freedom
         trace = float(statistics.scatter.trace())
         if freedom == 0 or trace < MIN_VARIANCE * freedom:
-            return cls(centre, identity, 0.0)
+            return cls(centre, identity, False, 0.0)
 
         covariance = statistics.scatter * (dimension / trace)  # mean variance 1
         shrinkage = _shrinkage(covariance, freedom)
@@ -50,7 +51,7 @@ class Space:
         # the trace of the fit's hat matrix, which gives their leave-one-out spread.
         fitted = dimension - float(target @ whitening.square().sum(1))
         seen = fitted / (1 - shrinkage) * trace / (freedom * dimension)
-        return cls(centre, whitening, seen / max(1 - fitted / freedom, 0.25))
+        return cls(centre, whitening, False, seen / max(1 - fitted / freedom, 0.25))
 
     def whiten(self, vectors: Tensor) -> Tensor:
         """Map normalised embeddings, or means of them, [n, d] into the space."""
@@ -76,6 +77,7 @@ class Patterns:
     directions: Tensor  # [C, d], unit length
     lengths: Tensor  # [C], before normalising
     gains: Tensor  # [C], the factor on each class's cosine
+    crowding_penalty: float
 
     @classmethod
     def of(cls, statistics: Statistics, space: Space, offsets: Tensor | None = None) -> "Patterns":
@@ -88,7 +90,7 @@ class Patterns:
         lengths = patterns.norm(dim=1).clamp_min(1e-6)
         excess = space.noise * _relative_spread(statistics) / statistics.counts.clamp_min(1)
         gains = (1 - excess / lengths.square()).clamp_min(MAX_GAIN**-2).rsqrt()
-        return cls(normalize(patterns), lengths, gains)
+        return cls(normalize(patterns), lengths, gains, 0.0 if space.plain else CROWDING_PENALTY)
 
     def biases(self, neighbours: Tensor) -> Tensor:
         """What each class's score loses [C] for lying in a crowd, given its graph neighbours [C, k].
@@ -98,7 +100,7 @@ class Patterns:
         crowding = torch.zeros(len(self.directions))
         for column in neighbours.T:
             crowding += torch.linalg.vecdot(self.directions, self.directions[column])
-        return crowding * (-CROWDING_PENALTY / NEIGHBOURS)
+        return crowding * (-self.crowding_penalty / NEIGHBOURS)
 
 
 def _relative_spread(statistics: Statistics) -> Tensor:

@@ -6,70 +6,81 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from gmie_core.method.similarity import leniency, standardise
 from gmie_core.method.space import Patterns, Space
 from gmie_core.method.state import State
 from gmie_core.method.statistics import Statistics, checked_examples
 
-RIVALS = 16  # scores of other classes kept for each image
+RIVALS = 8  # other classes whose scores are kept for each image, best first
+TAIL = 32  # evenly spaced classes that stand for all the rest
 BLOCK = 512  # images scored against all classes at once
 
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """How each image fared with a head that had not seen it. Where `scored` is false, only rivals count."""
+    """How each image fared with a head that had not seen it.
+
+    Where `scored` is false the image's class had no other image to be recognised by, and its own score and
+    similarity mean nothing.
+    """
 
     labels: Tensor  # [n] class ids
     predicted: Tensor  # [n] class ids
-    scored: Tensor  # [n] bool: false if its class had no image outside its fold
+    scored: Tensor  # [n] bool
     rival: Tensor  # [n] the other class that scored best, or -1 if there is none
     own_score: Tensor  # [n]
-    rival_scores: Tensor  # [n, r], best first; -inf for a class that was absent from the fold's head
-    own_similarity: Tensor  # [n] to its class's other images
-    rival_similarity: Tensor  # [n] to the rival, or -1
+    rival_scores: Tensor  # [n, r]; -inf where the fold's head had no further class
+    tail_scores: Tensor  # [n, t]; -inf for the image's own class and its rivals
+    own_similarity: Tensor  # [n], as the head measures it for "unknown"
+    rival_similarity: Tensor  # [n], or -1 if there is no rival
 
 
 def cross_validate(state: State, embeddings: Tensor, labels: Tensor, folds: Tensor) -> CrossValidation:
     """Score embeddings [n, d] that `state` has learned, each by a head refitted without its fold [n]."""
     embeddings, labels = checked_examples(embeddings, labels, state.dimension)
+    count, classes = len(labels), len(state.counts)
     rows = state.statistics.rows(labels)
-    if (rows < 0).any() or (rows.bincount(minlength=len(state.counts)) > state.counts).any():
+    if (rows < 0).any() or (rows.bincount(minlength=classes) > state.counts).any():
         raise ValueError("Cross-validation takes only images that the state has learned.")
-    count, rivals = len(rows), min(RIVALS, len(state.counts) - 1)
-    scored = torch.zeros(count, dtype=torch.bool)
+    rivals = max(min(RIVALS, classes - 1), 1)
+    tail = torch.linspace(0, classes - 1, min(TAIL, classes)).round().long()
+    scored, rival_rows = torch.zeros(count, dtype=torch.bool), torch.zeros_like(rows)
     own_score, own_similarity, rival_similarity = torch.zeros(3, count)
-    rival_scores, rival_rows = torch.zeros(count, rivals), rows.clone()
-    only_image = state.counts[rows] == 1
+    rival_scores, tail_scores = torch.zeros(count, rivals), torch.zeros(count, len(tail))
+
     for fold in folds.unique():
         held = folds == fold
-        out = held & ~only_image
+        out = held & (state.counts[rows] > 1)  # a one-image class stays in, to compete
         rest = state.statistics
         if out.any():
             rest = rest.minus(Statistics.of(embeddings[out], labels[out]))
+        scored[out] = rest.counts[rows[out]] > 0
         space = Space.fit(rest, plain=state.plain)
         patterns = Patterns.of(rest, space)
         weights = patterns.directions * patterns.gains[:, None]
-        biases = torch.zeros(len(weights)) if state.plain else patterns.biases(state.graph.neighbours)
-        biases[rest.counts == 0] = -torch.inf
-        scored[out] = rest.counts[rows[out]] > 0
+        biases = patterns.biases(state.graph.neighbours).masked_fill_(rest.counts == 0, -torch.inf)
+        prototypes = standardise(rest.means) * leniency(rest)[:, None]
         for block in held.nonzero()[:, 0].split(BLOCK):
-            unit, own = normalize(embeddings[block]), rows[block]
+            unit, own = normalize(embeddings[block]), rows[block, None]
             scores = torch.addmm(biases, normalize(space.whiten(unit)), weights.T)
-            own_score[block] = scores.gather(1, own[:, None])[:, 0]
-            own_similarity[block] = torch.linalg.vecdot(unit, normalize(rest.means[own]))
-            if rivals:
-                rival_scores[block], best = scores.scatter_(1, own[:, None], -torch.inf).topk(rivals)
-                rival_rows[block] = best[:, 0]
-                rival_similarity[block] = torch.linalg.vecdot(unit, normalize(rest.means[best[:, 0]]))
-    best_rival = rival_scores[:, 0] if rivals else torch.full((count,), -torch.inf)
-    contested = best_rival.isfinite()
+            own_score[block] = scores.gather(1, own)[:, 0]
+            rival_scores[block], best = scores.scatter_(1, own, -torch.inf).topk(rivals)
+            tail_scores[block] = scores.scatter_(1, best, -torch.inf)[:, tail]
+            rival_rows[block] = best[:, 0]
+            standard = standardise(unit)
+            own_similarity[block] = torch.linalg.vecdot(standard, prototypes[own[:, 0]])
+            rival_similarity[block] = torch.linalg.vecdot(standard, prototypes[best[:, 0]])
+
+    contested = rival_scores[:, 0].isfinite()
     rival = torch.where(contested, state.class_ids[rival_rows], -1)
     return CrossValidation(
         labels=labels,
-        predicted=torch.where(best_rival > own_score, rival, labels),
+        predicted=torch.where(rival_scores[:, 0] > own_score, rival, labels),
         scored=scored,
         rival=rival,
         own_score=own_score,
         rival_scores=rival_scores,
-        own_similarity=own_similarity,
-        rival_similarity=torch.where(contested, rival_similarity, -1),
+        tail_scores=tail_scores,
+        own_similarity=own_similarity.clamp(-1, 1),
+        rival_similarity=torch.where(contested, rival_similarity.clamp(-1, 1), -1),
     )
