@@ -1,5 +1,7 @@
 """The `gmie` command."""
 
+from collections.abc import Callable
+
 import typer
 
 from service.cli import keys
@@ -19,12 +21,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for panel, commands in {
+PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Run": (serve, worker, demo),
     "Use a running service": (teach, predict, history),
     "Look after an installation": (backup, restore, prune),
     "Check the paper": (bench, train_base),
-}.items():
+}
+for panel, commands in PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
 app.add_typer(keys.app, name="keys", rich_help_panel="Look after an installation")

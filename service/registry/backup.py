@@ -38,7 +38,7 @@ def _blobs(session: Session) -> list[tuple[str, str]]:
         select(kind.blob_key, kind.checksum).where(kind.blob_key.is_not(None))
         for kind in (tables.Image, tables.Version)
     )
-    return [(key, digest) for query in queries for key, digest in session.execute(query)]
+    return [(str(key), str(digest)) for query in queries for key, digest in session.execute(query)]
 
 
 def _revision(session: Session) -> str:
@@ -80,7 +80,7 @@ def restore(registry: Registry, source: Path, track: Track = iter) -> None:
 def _restore(registry: Registry, archive: zipfile.ZipFile, track: Track) -> None:
     header = json.loads(archive.read(HEADER))
     registry.database.migrate()
-    with registry.database.write() as session:
+    with registry.database.write(patience=None) as session:
         if (header["format"], header["revision"]) != (FORMAT, _revision(session)):
             raise InvalidError("The backup is from a newer gmie. Upgrade gmie, then restore it.")
         if session.scalar(select(tables.Job.id).limit(1)):

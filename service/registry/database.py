@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Double, Engine, create_engine, event, make_url, text
-from sqlalchemy.exc import OperationalError, TimeoutError
+from sqlalchemy.exc import DBAPIError, OperationalError, TimeoutError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.functions import FunctionElement
@@ -17,6 +17,7 @@ from service.errors import DiskFullError, OutageError, UnavailableError
 Item = TypeVar("Item")
 
 MIGRATIONS = Path(__file__).parent / "migrations"
+PATIENCE_SECONDS = 20
 MIGRATION_LOCK = 0x676D6965
 
 
@@ -64,9 +65,16 @@ class Database:
             yield session
 
     @contextmanager
-    def write(self) -> Iterator[Session]:
-        """One transaction, committed unless the block raises."""
+    def write(self, *, patience: float | None = PATIENCE_SECONDS) -> Iterator[Session]:
+        """One transaction, committed unless the block raises.
+
+        PostgreSQL ends it after `patience` seconds of silence, so a frozen process holds no lock for good.
+        """
         with _naming_outages(), Session(self._writer, expire_on_commit=False) as session, session.begin():
+            if patience and not self.is_sqlite:
+                session.execute(
+                    text(f"SET LOCAL idle_in_transaction_session_timeout = {1000 * patience:.0f}")
+                )
             yield session
 
     def migrate(self) -> None:
@@ -75,7 +83,7 @@ class Database:
         from alembic.config import Config
         from alembic.util import CommandError
 
-        with self.write() as session:
+        with self.write(patience=None) as session:
             if not self.is_sqlite:
                 session.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": MIGRATION_LOCK})
             config = Config(attributes={"connection": session.connection()})
@@ -92,7 +100,9 @@ class Database:
 def _naming_outages() -> Iterator[None]:
     try:
         yield
-    except (OperationalError, TimeoutError) as error:
+    except (DBAPIError, TimeoutError) as error:
+        if not (isinstance(error, OperationalError | TimeoutError) or error.connection_invalidated):
+            raise
         if "disk is full" in str(error) or "No space left" in str(error):
             raise DiskFullError("The database's disk is full. Free some space.") from error
         raise OutageError("The database does not answer. Try again shortly.") from error

@@ -15,7 +15,7 @@ def _of_kind(kind: str | None) -> ColumnElement[bool]:
     return Evaluation.preferred.is_(True) if kind is None else Evaluation.kind == kind
 
 
-def _evaluated(project: Project, kind: str | None) -> Select[Any]:
+def _evaluated(project: Project, kind: str | None) -> Select[Version, dict[str, Any]]:
     query = select(Version, Evaluation.figures).join(Evaluation).where(Version.project_id == project.id)
     return query.where(_of_kind(kind)).order_by(Version.number)
 

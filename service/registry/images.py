@@ -44,7 +44,7 @@ def places(session: Session, project_id: str, up_to: int) -> dict[int, Place]:
 def files(session: Session, image_ids: Collection[int]) -> dict[int, StoredFile]:
     query = select(Image.id, Image.filename, Image.blob_key, Image.checksum, Image.size)
     return {
-        image_id: StoredFile(*details)
+        image_id: StoredFile._make(details)
         for chunk in in_chunks(list(image_ids))
         for image_id, *details in session.execute(query.where(Image.id.in_(chunk)))
     }

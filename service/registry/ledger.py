@@ -1,5 +1,6 @@
 """The record of which images a version learned, and as what."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -26,7 +27,7 @@ class Ledger:
 
     def to_bytes(self) -> bytes:
         """Ids are stored as steps from the one before, which deflate to almost nothing."""
-        columns = {
+        columns: dict[str, Iterable[int]] = {
             "images": self.shots.keys(),
             "classes": self.shots.values(),
             "negatives": sorted(self.negatives),

@@ -2,10 +2,11 @@
 
 from typing import Annotated, Literal
 
-from fastapi import File, Form, Response, UploadFile
+from fastapi import Depends, File, Form, Request, Response, UploadFile
 
 from service.api.accepting import MAKES_JOB, TheDesk
 from service.api.guard import PROJECT, guarded_router, needs
+from service.errors import InvalidError
 from service.intake.archive import stage_archive
 from service.registry.names import clean_name
 
@@ -18,7 +19,19 @@ TestImages = Annotated[
     list[UploadFile] | None, File(description="Photos that are only measured on, never learned.")
 ]
 
+
+async def _refuse_stray_files(request: Request) -> None:
+    """Photos under a misspelt field would be dropped in silence."""
+    fields = {field.alias for field in request.scope["route"].dependant.body_params}
+    for name, value in (await request.form()).multi_items():
+        if name not in fields and not isinstance(value, str):
+            raise InvalidError(
+                f"There is no field `{name}`. This route takes `{'`, `'.join(sorted(fields))}`."
+            )
+
+
 router = guarded_router(PROJECT, "teach")
+router.dependencies.append(Depends(_refuse_stray_files))
 
 
 @router.post("/classes", openapi_extra=FORM, **MAKES_JOB)

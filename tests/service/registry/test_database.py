@@ -1,0 +1,91 @@
+"""The tables and the queue, on both databases."""
+
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from service.errors import UnavailableError
+from service.registry import jobs, projects
+from service.registry.database import Database
+from service.registry.plans import Plan
+from service.registry.submissions import Submission, Work, submit
+from service.registry.tables import Table
+
+LAPSED = -1
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    if request.param == "sqlite":
+        database = Database(tmp_path / "50% off?.db")
+    else:
+        database = Database(request.getfixturevalue("postgres").create(f"d{secrets.token_hex(4)}"))
+    database.migrate()
+    yield database
+    database.engine.dispose()
+
+
+def queue(database, name, count):
+    with database.write() as session:
+        project = projects.create(session, name, "fast")
+    return [
+        submit(database, Submission(project.id), n, lambda *_: Work("teach", Plan(), [])).id
+        for n in range(count)
+    ]
+
+
+def claim(database, job_id, lease=60, attempts=5):
+    with database.write() as session:
+        return jobs.claim(session, job_id, lease, attempts)
+
+
+def test_the_migrations_build_the_tables_that_the_code_expects(database):
+    with database.read() as session:
+        assert compare_metadata(MigrationContext.configure(session.connection()), Table.metadata) == []
+
+
+def test_a_database_from_a_newer_release_is_left_alone(database):
+    with database.write() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(UnavailableError, match="newer"):
+        database.migrate()
+
+
+def test_only_the_oldest_unfinished_job_of_each_project_can_be_claimed(database):
+    (first, second), [other] = queue(database, "a", 2), queue(database, "b", 1)
+    with database.read() as session:
+        assert set(jobs.due(session)) == {first, other}
+    assert claim(database, second) is None
+    held = claim(database, first)
+    assert claim(database, second) is None
+    with database.write() as session:
+        jobs.finish(session, jobs.hold(session, held))
+    assert claim(database, first) is None
+    assert claim(database, second) is not None
+
+
+def test_of_many_workers_at_once_one_gets_the_job(database):
+    [job] = queue(database, "a", 1)
+    with ThreadPoolExecutor(8) as pool:
+        assert len([held for held in pool.map(lambda _: claim(database, job), range(8)) if held]) == 1
+
+
+def test_a_claim_is_lost_once_its_lapsed_lease_is_taken(database):
+    [job] = queue(database, "a", 1)
+    stale, fresh = claim(database, job, LAPSED), claim(database, job)
+    with database.write() as session:
+        assert (jobs.renew(session, stale, 60, 0.5), jobs.renew(session, fresh, 60, 0.5)) == (False, True)
+        with pytest.raises(jobs.ClaimLostError):
+            jobs.hold(session, stale)
+
+
+def test_a_job_fails_at_the_attempt_cap_and_unblocks_the_next(database):
+    first, second = queue(database, "a", 2)
+    assert [bool(claim(database, first, LAPSED, attempts=2)) for _ in range(3)] == [True, True, False]
+    with database.read() as session:
+        assert "Gave up after 2 attempts" in jobs.get(session, first).error
+        assert jobs.due(session) == [second]
