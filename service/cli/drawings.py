@@ -5,7 +5,7 @@ import math
 import random
 from collections.abc import Callable, Iterable
 
-from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFilter
+from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 Point = tuple[float, float]
 
@@ -37,8 +37,7 @@ class Pen:
         box = mask.getbbox()
         shape = mask.crop(box)
         falloff = Image.radial_gradient("L").resize(shape.size, box=(70, 76, 230, 236))
-        body = Image.composite(*(Image.new("RGB", shape.size, tone) for tone in (dark, light)), falloff)
-        self.image.paste(body, box, shape)
+        self.image.paste(ImageOps.colorize(falloff, light, dark), box, shape)
 
     def leaf(self, x: float, y: float, length: float, angle: float) -> None:
         side = [(step / 12, 0.24 * math.sin(math.pi * step / 12)) for step in range(13)]

@@ -18,6 +18,7 @@ class Visitor:
         self.errors = []
         page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
         page.on("pageerror", lambda error: self.errors.append(error.stack))
+        page.on("filechooser", lambda _: None)  # Interception starts late, so it is kept on.
         page.on("request", self._note_foreign)
 
     def _note_foreign(self, request):

@@ -1,0 +1,19 @@
+// Light, dark, or as the system has it.
+
+const ITEM = "gmie.theme";
+
+export const theme = () => localStorage.getItem(ITEM) ?? "system";
+
+export function setTheme(name) {
+  localStorage.setItem(ITEM, name);
+  document.documentElement.dataset.theme = name;
+}
+
+/** A colour of base.css as it is now, for drawing on a canvas. */
+export function colour(name) {
+  const probe = document.body.appendChild(document.createElement("span"));
+  probe.style.color = `var(--${name})`;
+  const { color } = getComputedStyle(probe);
+  probe.remove();
+  return color;
+}
