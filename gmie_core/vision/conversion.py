@@ -36,16 +36,16 @@ def convert_backbone(backbone: Backbone) -> onnx.ModelProto:
     if is_plain_vit(network.network) and matches(model := build_int8_vit(network, backbone.input_size)):
         model.doc_string = "onnx-int8"
         return model
-    model = trace(network, torch.from_numpy(probes[:1]), "pixels")
-    if not matches(model):
+    if not matches(model := trace_backbone(backbone)):
         raise ValueError("its ONNX graph gives other embeddings than torch")
-    model.doc_string = "onnx-float32"
     return model
 
 
 def trace_backbone(backbone: Backbone) -> onnx.ModelProto:
     size = backbone.input_size
-    return trace(PixelNetwork(backbone), torch.zeros(1, size, size, 3, dtype=torch.uint8), "pixels")
+    model = trace(PixelNetwork(backbone), torch.zeros(1, size, size, 3, dtype=torch.uint8), "pixels")
+    model.doc_string = "onnx-float32"
+    return model
 
 
 def trace(module: nn.Module, example: Tensor, input_name: str) -> onnx.ModelProto:
