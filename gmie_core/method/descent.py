@@ -1,7 +1,7 @@
 """Gradient descent on a weighted sum of losses that lets none of them rise.
 
-The closed-form patterns start close to the minimum of every term. Plain SGD on the sum then trades one
-term for another, and over many small sessions those trades add up to drift.
+The closed-form patterns start close to the minimum of every term, where plain SGD on the sum mostly trades
+one term for another.
 """
 
 from collections.abc import Callable
@@ -12,42 +12,45 @@ from torch.nn.functional import normalize
 
 SHARE = 0.5  # of the descent that it would have alone, which each term is promised
 SWEEPS = 8
-ROUNDING = 1e-6
+ATTEMPTS = 2  # at each step
+NEGLIGIBLE = 1e-5  # a loss below this is rounding, and may move either way
 
 
 def descend(
     losses: Callable[[Tensor], dict[str, Tensor]],
     weights: dict[str, float],
-    patterns: Tensor,
+    start: Tensor,
     steps: int,
     rate: float,
-) -> tuple[Tensor, dict[str, Tensor]]:
+) -> tuple[Tensor, dict[str, list[float]]]:
     """Move unit patterns [c, d] downhill. Returns them, and each loss at the start and after every step.
 
-    A step must lower the sum and leave no loss above its start. Otherwise it is undone and the rate halved.
+    A step must lower the sum and leave no loss above its start. If it does not, it is tried again, shorter
+    and with more weight on the losses that rose.
     """
-
-    def evaluate(at: Tensor) -> tuple[dict[str, float], Tensor]:
-        at = at.detach().requires_grad_()
-        terms = losses(at)
-        gradients = [
-            torch.autograd.grad(term, at, retain_graph=True)[0] * weights[name]
-            for name, term in terms.items()
-        ]
-        return {name: term.item() for name, term in terms.items()}, _common_direction(torch.stack(gradients))
-
-    values, direction = evaluate(patterns)
-    history = [values]
+    patterns = start.detach().requires_grad_()
+    terms = losses(patterns)
+    history = {name: [term.item()] for name, term in terms.items()}
+    weights = {name: weights[name] for name in terms}
     for _ in range(steps):
-        trial = normalize(patterns - rate * direction)
-        trial_values, trial_direction = evaluate(trial)
-        gain = sum(weights[name] * (values[name] - value) for name, value in trial_values.items())
-        if gain > 0 and all(value <= history[0][name] + ROUNDING for name, value in trial_values.items()):
-            patterns, values, direction = trial, trial_values, trial_direction
-        else:
-            rate /= 2
-        history.append(values)
-    return patterns, {name: torch.tensor([values[name] for values in history]) for name in values}
+        gradients = [torch.autograd.grad(term, patterns, retain_graph=True)[0] for term in terms.values()]
+        for _ in range(ATTEMPTS):
+            weighted = [
+                weight * gradient for weight, gradient in zip(weights.values(), gradients, strict=True)
+            ]
+            trial = normalize(patterns.detach() - rate * _common_direction(torch.stack(weighted)))
+            trial_terms = losses(trial.requires_grad_())
+            values = {name: term.item() for name, term in trial_terms.items()}
+            risen = [name for name, value in values.items() if value > max(history[name][0], NEGLIGIBLE)]
+            if not risen and sum(weights[name] * (values[name] - history[name][-1]) for name in values) < 0:
+                patterns, terms = trial, trial_terms
+                break
+            rate /= 4
+            for name in risen:
+                weights[name] *= 3
+        for name, term in terms.items():
+            history[name].append(term.item())
+    return patterns.detach(), history
 
 
 def _common_direction(gradients: Tensor) -> Tensor:

@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from gmie_core.method.descent import descend
 from gmie_core.method.gip import MIN_CLASSES
 from gmie_core.method.graph import Graph, find_neighbours, measure
-from gmie_core.method.optimisation import Neighbourhood, Samples, Snapshot, optimise
+from gmie_core.method.objective import Neighbourhood, Samples, Snapshot
 from gmie_core.method.settings import SessionSettings
 from gmie_core.method.space import Patterns, Space
 from gmie_core.method.state import State
@@ -24,12 +26,13 @@ DRAWS = 2  # pairs of samples drawn from a class's statistics
 
 @dataclass(frozen=True)
 class SessionResult:
-    """The new state, and each loss before every step and after the last."""
+    """The new state, and each loss at the start and after every step. A term that did not apply is absent."""
 
     state: State
     losses: dict[str, list[float]]
 
 
+@torch.inference_mode(False)
 def run_session(
     previous: State | None,
     embeddings: Tensor,
@@ -42,11 +45,12 @@ def run_session(
     """Learn new embeddings [n, d], whose labels [n] name new or known classes. No old image is needed."""
     embeddings, labels = checked_examples(embeddings, labels, previous.dimension if previous else None)
     added = Statistics.of(embeddings, labels)
-    statistics = previous.statistics.plus(added) if previous else added
+    statistics = (previous.statistics.plus(added) if previous else added).symmetric()
     session = _Session(previous, statistics, settings, seed, device)
     return session.learn(statistics.rows(added.class_ids), embeddings, labels)
 
 
+@torch.inference_mode(False)
 def revise_session(
     previous: State,
     embeddings: Tensor,
@@ -58,17 +62,17 @@ def revise_session(
 ) -> SessionResult:
     """Learn ALL embeddings [n, d] that remain after images were deleted or moved.
 
-    The statistics come from these alone. Classes whose images changed, and their former neighbours, lose
-    what earlier sessions learned about them and are optimised afresh.
+    The statistics come from these alone. Learned offsets are dropped too, as they are made of the old
+    images. The classes whose images changed, and those that lost a neighbour, are optimised again.
     """
     embeddings, labels = checked_examples(embeddings, labels, previous.dimension)
-    statistics = Statistics.of(embeddings, labels)
+    statistics = Statistics.of(embeddings, labels).symmetric()
     session = _Session(previous, statistics, settings, seed, device)
     before = previous.statistics.rows(statistics.class_ids)
     moved = (statistics.means - previous.statistics.means[before]).norm(dim=1) > 1e-5
     changed = (before < 0) | (statistics.counts != previous.counts[before]) | moved
-    changed |= ((session.known.neighbours < 0) | changed[session.known.neighbours]).any(1)
-    session.offsets[changed] = 0
+    changed |= (session.known.neighbours < 0).any(1)
+    session.offsets.zero_()
     return session.learn(changed.nonzero()[:, 0], embeddings, labels)
 
 
@@ -97,8 +101,10 @@ class _Session:
             self.known.neighbours[rows[kept]] = rows[previous.graph.neighbours[kept]]
             self.known.distances[rows[kept]] = previous.graph.distances[kept]
 
+    @torch.enable_grad()
     def learn(self, changed: Tensor, embeddings: Tensor, labels: Tensor) -> SessionResult:
         """Steps 3 to 5, around the changed rows."""
+        settings = self.settings
         patterns = Patterns.of(self.statistics, self.space, self.offsets)
         directions = patterns.directions
         turn = int(self.statistics.counts.sum())
@@ -110,25 +116,26 @@ class _Session:
             members = _with_bystanders(group, neighbours)
             shots = self._choose_shots(group, shot_rows)
             neighbourhood = Neighbourhood(
-                directions[members].to(self.device),
                 patterns.gains[members].to(self.device),
                 biases[members].to(self.device),
                 self._samples(members, embeddings[shots], shot_rows[shots]),
                 self._snapshot(members, directions),
             )
-            with torch.enable_grad():
-                learned, losses = optimise(neighbourhood, self.settings)
+            learned, losses = descend(
+                partial(neighbourhood.losses, settings=settings),
+                neighbourhood.weights(settings),
+                directions[members].to(self.device),
+                settings.steps,
+                settings.learning_rate,
+            )
             moves = (learned.cpu() - directions[members]) * patterns.lengths[members, None]
             self.offsets[members] += self.space.unwhiten_offsets(moves)
             directions[members] = learned.cpu()
             for name, history in losses.items():
                 histories[name].append(history)
-        state = State(
-            self.statistics, self.offsets.half(), measure(directions, neighbours), self.settings.plain
-        )
-        return SessionResult(
-            state, {name: torch.stack(all_).mean(0).tolist() for name, all_ in histories.items()}
-        )
+        state = State(self.statistics, self.offsets.half(), measure(directions, neighbours), settings.plain)
+        means = {name: torch.tensor(by_group).mean(0).tolist() for name, by_group in histories.items()}
+        return SessionResult(state, means)
 
     def _choose_shots(self, group: Tensor, shot_rows: Tensor) -> Tensor:
         """The indexes of up to SHOTS random new embeddings of each class of the group."""

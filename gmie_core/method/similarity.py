@@ -40,4 +40,5 @@ def leniency(statistics: Statistics) -> Tensor:
     """
     own, average = cohesion(statistics)
     expected = own / (own + (1 - own) / statistics.counts.clamp_min(1)).sqrt()
-    return average.sqrt() / expected
+    # A varied class's correlations are lower, and also spread wider about their expected value.
+    return average.sqrt() / expected * (average / own) ** 0.25

@@ -45,7 +45,8 @@ class Space:
         shrinkage = _shrinkage(covariance, freedom)
         target = shrinkage * (covariance.diagonal() + 1) / 2
         covariance.mul_(1 - shrinkage).diagonal().add_(target)
-        whitening = torch.linalg.solve_triangular(torch.linalg.cholesky(covariance).T, identity, upper=True)
+        factor = torch.linalg.cholesky(covariance)
+        whitening = torch.linalg.solve_triangular(factor, identity, upper=False, left=False).T
 
         # The shots that the whitening was fitted on look calmer in it than fresh ones will. `fitted` is
         # the trace of the fit's hat matrix, which gives their leave-one-out spread.

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from gmie_core.method.graph import Graph
 from gmie_core.method.space import Space
-from gmie_core.method.statistics import Statistics, mirrored
+from gmie_core.method.statistics import Statistics
 
 FORMAT = 1
 
@@ -71,7 +71,7 @@ class State:
                 _lower_triangle(dimension), tensors["scatter"]
             )
             return cls(
-                Statistics(tensors["class_ids"], tensors["counts"], tensors["means"], mirrored(lower)),
+                Statistics(tensors["class_ids"], tensors["counts"], tensors["means"], lower).symmetric(),
                 tensors["offsets"],
                 Graph(tensors["neighbours"].long(), tensors["distances"]),
                 bool(tensors["plain"]),

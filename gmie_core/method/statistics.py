@@ -1,6 +1,6 @@
 """Step 1 of a session: all that is remembered of the images, which is sums and no image itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -30,9 +30,10 @@ class Statistics:
         means /= counts[:, None]
         scatter = torch.zeros(dimension, dimension)
         for chunk, chunk_rows in chunks:
-            deviations = normalize(chunk) - means[chunk_rows]
+            several = counts[chunk_rows] > 1  # an only image is its own mean
+            deviations = normalize(chunk[several]) - means[chunk_rows[several]]
             scatter.addmm_(deviations.T, deviations)
-        return cls(class_ids, counts, means, mirrored(scatter))
+        return cls(class_ids, counts, means, scatter)
 
     @property
     def degrees_of_freedom(self) -> int:
@@ -43,6 +44,10 @@ class Statistics:
         """The row of each class id, or -1 for one that is not here."""
         rows = torch.searchsorted(self.class_ids, class_ids.contiguous()).clamp_max(len(self.class_ids) - 1)
         return torch.where(self.class_ids[rows] == class_ids, rows, -1)
+
+    def symmetric(self) -> "Statistics":
+        """With the scatter's lower triangle mirrored. Rounding leaves a product only nearly symmetric."""
+        return replace(self, scatter=self.scatter.tril().add_(self.scatter.tril(-1).T))
 
     def plus(self, other: "Statistics") -> "Statistics":
         """The statistics of both sets of images together."""
@@ -68,13 +73,8 @@ class Statistics:
             self.class_ids,
             self.counts.index_copy(0, rows, after),
             self.means.index_add(0, rows, shift * share),
-            mirrored(scatter),
+            scatter,
         )
-
-
-def mirrored(matrix: Tensor) -> Tensor:
-    """The symmetric matrix with this lower triangle. Rounding leaves a product only nearly symmetric."""
-    return matrix.tril().add_(matrix.tril(-1).T)
 
 
 def checked_examples(embeddings: Tensor, labels: Tensor, dimension: int | None) -> tuple[Tensor, Tensor]:

@@ -1,4 +1,4 @@
-"""Step 4 of a session: optimise the patterns of the changed classes and their neighbours."""
+"""What step 4 of a session minimises, on the changed classes and their neighbours."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from gmie_core.method.descent import descend
 from gmie_core.method.gip import preservation_loss
 from gmie_core.method.gml import distance_loss
 from gmie_core.method.grassmann import line_distance, orthonormal_basis
@@ -38,7 +37,6 @@ class Snapshot:
 class Neighbourhood:
     """The few classes that one optimisation moves, and what it moves them by."""
 
-    directions: Tensor  # [c, d]
     gains: Tensor  # [c]
     biases: Tensor  # [c]
     samples: Samples
@@ -51,12 +49,11 @@ class Neighbourhood:
         lines = bases[..., 0]
         # A sample is closer to the mean that it is part of than a fresh image is, by the gain squared.
         own = samples.targets[:, None] == torch.arange(len(lines), device=lines.device)
-        logits = settings.logit_scale * (
-            samples.features @ lines.T * torch.where(own, 1 / self.gains, self.gains) + self.biases
-        )
+        gains = torch.where(own, 1 / self.gains, self.gains)
+        logits = settings.logit_scale * (samples.features @ lines.T * gains + self.biases)
         errors = cross_entropy(logits, samples.targets, reduction="none")
         losses = {"cross_entropy": errors @ samples.weights / samples.weights.sum()}
-        if settings.gml and samples.shots:
+        if settings.gml:
             own = bases.index_select(0, samples.targets[: samples.shots])
             losses["gml"] = distance_loss(samples.features[: samples.shots], own)
         if settings.gip and snapshot is not None:
@@ -64,23 +61,14 @@ class Neighbourhood:
             distances = line_distance(cosines.gather(1, snapshot.columns))
             losses["gip"] = preservation_loss(distances, snapshot.distances)
         if settings.gip:
-            losses["orthogonality"] = orthogonality_loss(lines, 8)
+            losses["orthogonality"] = orthogonality_loss(lines, iterations=8)
         return losses
 
-
-def optimise(neighbourhood: Neighbourhood, settings: SessionSettings) -> tuple[Tensor, dict[str, Tensor]]:
-    """The unit patterns [c, d] after SGD, and each loss before every step and after the last [steps + 1]."""
-    weights = {
-        "cross_entropy": len(neighbourhood.directions),
-        "gml": settings.gml_weight
-        * len(neighbourhood.samples.targets[: neighbourhood.samples.shots].unique()),
-        "gip": settings.gip_weight * (len(neighbourhood.snapshot.rows) if neighbourhood.snapshot else 0),
-        "orthogonality": settings.orthogonality_weight,
-    }
-    return descend(
-        lambda patterns: neighbourhood.losses(patterns, settings),
-        weights,
-        neighbourhood.directions,
-        settings.steps,
-        settings.learning_rate,
-    )
+    def weights(self, settings: SessionSettings) -> dict[str, float]:
+        """Each term's weight. Means become sums over classes, so that a step is the same at any size."""
+        return {
+            "cross_entropy": len(self.gains),
+            "gml": settings.gml_weight * len(self.samples.targets[: self.samples.shots].unique()),
+            "gip": settings.gip_weight * (len(self.snapshot.rows) if self.snapshot else 0),
+            "orthogonality": settings.orthogonality_weight,
+        }
