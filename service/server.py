@@ -24,7 +24,8 @@ OPEN_FILES = 10_000
 
 def run_server(settings: Settings, host: str, port: int) -> None:
     listener = _listen(host, port)
-    loopback = ip_address(listener.getsockname()[0]).is_loopback
+    # A public name means a proxy in front, which brings other machines' requests to loopback.
+    loopback = ip_address(listener.getsockname()[0]).is_loopback and not settings.allowed_hosts
     registry = Registry.open(settings)
     registry.database.migrate()
     _create_default_project(registry, settings)

@@ -39,6 +39,7 @@ class Settings(BaseSettings):
     sweep_seconds: PositiveFloat = 2
     max_attempts: PositiveInt = 5
 
+    liveness_file: Path | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     @field_validator("data_dir")

@@ -5,6 +5,7 @@ Celery replaces the child if it dies. Start more workers to run the jobs of more
 
 import multiprocessing
 import threading
+from contextlib import suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -44,6 +45,9 @@ def main() -> None:
         registry = Registry.open(settings)
         while not stopping.wait(settings.sweep_seconds):
             sweep(registry, announce)
+            if settings.liveness_file:
+                with suppress(OSError):  # a full disk must not end the sweeping
+                    settings.liveness_file.touch()
 
     handlers = {
         signals.setup_logging: lambda **_: configure_logging(settings.log_level),

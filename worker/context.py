@@ -43,4 +43,4 @@ class Context:
         """Load the backbones in use before the first job needs one. That job reports any failure."""
         with suppress(UnavailableError):
             self.backbones.warm(self.registry.database)
-        log.info("worker ready")
+        log.info("worker ready", pid=os.getpid())

@@ -36,13 +36,15 @@ MAKES_JOB: dict[str, Any] = {
 Wait = Annotated[float | None, Query(ge=0, le=86_400, description="Seconds to wait for the job to end.")]
 
 
-async def await_job(service: Service, job: tables.Job, seconds: float) -> tables.Job:
+async def await_job(request: Request, job: tables.Job, seconds: float) -> tables.Job:
+    service: Service = request.app.state.service
+
     def read() -> tables.Job:
         with service.database.read() as session:
             return jobs.get(session, job.id)
 
     started = time.monotonic()
-    while job.status in jobs.UNFINISHED:
+    while job.status in jobs.UNFINISHED and not await request.is_disconnected():
         now = time.monotonic()
         if now - started >= seconds or now - (service.draining_since or now) > DRAIN_SECONDS:
             break
@@ -54,6 +56,7 @@ async def await_job(service: Service, job: tables.Job, seconds: float) -> tables
 
 @dataclass(frozen=True)
 class Desk:
+    request: Request
     service: Service
     submission: Submission
     wait: float | None
@@ -85,7 +88,7 @@ class Desk:
 
     async def _reply(self, accepted: tables.Job) -> Response:
         self.service.dispatcher.wake(accepted.id)
-        job = accepted if self.wait is None else await await_job(self.service, accepted, self.wait)
+        job = accepted if self.wait is None else await await_job(self.request, accepted, self.wait)
         body, headers = Job.model_validate(job).model_dump(mode="json"), {"Location": f"/v1/jobs/{job.id}"}
         if self.wait is None or job.status in jobs.UNFINISHED:
             return JSONResponse(body, 202, headers)
@@ -108,7 +111,10 @@ async def _desk(
     ] = None,
 ) -> Desk:
     return Desk(
-        service, Submission(project.id, dry_run, idempotency_key or None, request.state.request_id), wait
+        request,
+        service,
+        Submission(project.id, dry_run, idempotency_key or None, request.state.request_id),
+        wait,
     )
 
 

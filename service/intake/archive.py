@@ -19,7 +19,6 @@ from service.registry.teaching import Example, Upload
 from service.settings import Settings
 
 SYSTEM_FILES = {"__macosx", ".ds_store", "thumbs.db", "desktop.ini"}
-MAX_NAMED_SKIPS = 100
 #: The list of entries is read whole. Real ones take about 100 bytes each.
 LISTING_BYTES_PER_ENTRY = 300
 #: What Windows writes in western Europe; its letters agree with code page 437, the format's own default.
@@ -53,8 +52,6 @@ def stage_archive(stage: Stage, settings: Settings, file: BinaryIO, encoding: st
     ]
     strays = [file for path, file in staged if path not in places]
     skipped += [f"Skipped '{file.filename}': it is not in a class folder." for file in strays]
-    if len(skipped) > MAX_NAMED_SKIPS:
-        skipped[MAX_NAMED_SKIPS:] = [f"Skipped {len(skipped) - MAX_NAMED_SKIPS:,} more files."]
     findings = [Finding(kind="skipped", message=message) for message in skipped]
     return Upload(stage.folder, examples, findings, [file.blob_key for file in strays])
 

@@ -17,6 +17,8 @@ from service.registry.plans import Finding, Place, Plan, StoredFile, Trial
 from service.registry.submissions import Submission, Work, submit
 from service.registry.tables import Class, Image, Job, Project
 
+MAX_NAMED_FILES = 100
+
 
 class Example(NamedTuple):
     file: StoredFile
@@ -67,7 +69,10 @@ def teach(
             lesson.store()
             garbage.discard(session, [*upload.spare_blobs, *lesson.spare_blobs])
         return Work(
-            "teach", plan, list(dict.fromkeys(targets.values())), [*upload.findings, *lesson.findings]
+            "teach",
+            plan,
+            list(dict.fromkeys(targets.values())),
+            [*_first(upload.findings), *_first(lesson.findings)],
         )
 
     request = [
@@ -78,6 +83,13 @@ def teach(
     return submit(registry.database, submission, request, prepare)
 
 
+def _first(skips: Sequence[Finding]) -> Sequence[Finding]:
+    if len(skips) <= MAX_NAMED_FILES:
+        return skips
+    more = Finding(kind=skips[0].kind, message=f"Skipped {len(skips) - MAX_NAMED_FILES:,} more like these.")
+    return [*skips[:MAX_NAMED_FILES], more]
+
+
 class _Lesson:
     """The rows that one upload would add."""
 
@@ -85,6 +97,7 @@ class _Lesson:
         self.session, self.project = session, project
         self.doomed = jobs.doomed(session, project.id)
         self.new_names: dict[int, str] = {}
+        self.respelt: dict[Class, str] = {}
         self.new_images: dict[int, tuple[Place, StoredFile]] = {}
         self.image_ids: list[int] = []
         self.spare_blobs: list[str] = []
@@ -103,6 +116,7 @@ class _Lesson:
         for name, key in keys.items():
             if key in existing and must_be_new:
                 self._refuse_if_taken(existing[key], name)
+                self.respelt[existing[key]] = name
             elif key not in ids:
                 if key not in with_shots:
                     raise InvalidError(
@@ -175,6 +189,8 @@ class _Lesson:
         return f"a {'shot' if place.role == 'shot' else 'test image'} of '{name}'"
 
     def store(self) -> None:
+        for taught_again, name in self.respelt.items():
+            taught_again.name = name
         class_rows = [
             {"id": id_, "name": name, "name_key": name_key(name)} for id_, name in self.new_names.items()
         ]

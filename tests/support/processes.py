@@ -72,7 +72,6 @@ class Process:
         self.popen = None
 
     def launch(self):
-        self._log_start = len(self.log) if self.log_file.exists() else 0
         with self.log_file.open("ab") as log:
             self.popen = subprocess.Popen(
                 self.command,
@@ -149,7 +148,9 @@ class Worker(Process):
         super().__init__([*command, "worker"], folder, env=environment(**settings), cwd=folder)
 
     def is_ready(self):
-        return "worker ready" in self.log[self._log_start :]
+        """Whether its present child has loaded the backbones."""
+        log = self.log
+        return any(f'"pid": {child.pid}, "event": "worker ready"' in log for child in self.children())
 
 
 class Redis(Process):

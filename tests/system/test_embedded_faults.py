@@ -131,8 +131,8 @@ def test_a_job_that_fails_says_why_keeps_its_images_and_frees_its_name(api, wire
 
     problem = ok(api.post(f"/classes/{kiwi['id']}/restore", params=WAIT), 422)
     assert problem["job"]["status"] == "failed"
-    assert api.teach("kiwi", drawings(0, 3, 1))["class_ids"] == [kiwi["id"]]
-    assert api.classes()["kiwi"]["unused_images"] == 1
+    assert api.teach("Kiwi", drawings(0, 3, 1))["class_ids"] == [kiwi["id"]]
+    assert api.classes()["Kiwi"]["unused_images"] == 1
 
 
 def test_sigterm_lets_requests_finish_and_hands_a_long_job_on(api, wires):
@@ -152,6 +152,7 @@ def test_sigterm_lets_requests_finish_and_hands_a_long_job_on(api, wires):
     assert ok(api.post("/predict", content=body()))["results"][0]["label"] == "first"
     assert api.server.popen.wait(60) == 0
     assert not worker.is_running()
+    assert "job handed back" in api.server.log
     api.server.start()
     assert api.ended(job).items() >= {"status": "succeeded", "attempts": 1}.items()
 

@@ -5,7 +5,7 @@ import pytest
 from tests.support.api import Api, ok, refused
 from tests.support.cluster import cluster
 from tests.support.pictures import drawing, drawings
-from tests.support.processes import Server
+from tests.support.processes import Server, eventually
 
 
 @pytest.fixture(params=["embedded", "celery"])
@@ -14,7 +14,8 @@ def processes(request, tmp_path):
         with Server(tmp_path) as server:
             yield [server]
     else:
-        with cluster(tmp_path) as production:
+        with cluster(tmp_path, liveness_file=tmp_path / "alive") as production:
+            eventually((tmp_path / "alive").exists)
             yield [*production.servers, *production.workers]
 
 

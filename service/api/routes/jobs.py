@@ -1,5 +1,6 @@
 """Following jobs."""
 
+from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
 from service.api.accepting import Wait, await_job
@@ -14,12 +15,14 @@ router = guarded_router("", "jobs")
 
 
 @router.get("/v1/jobs/{job_id}", openapi_extra=needs("teach"))
-async def get_job(service: TheService, caller: TheCaller, job_id: str, wait: Wait = None) -> Job:
+async def get_job(
+    request: Request, service: TheService, caller: TheCaller, job_id: str, wait: Wait = None
+) -> Job:
     def read() -> tables.Job:
         with service.database.read() as session:
             return jobs.get(session, job_id, caller.project)
 
-    return Job.model_validate(await await_job(service, await run_in_threadpool(read), wait or 0))
+    return Job.model_validate(await await_job(request, await run_in_threadpool(read), wait or 0))
 
 
 @router.get(f"{PROJECT}/jobs", openapi_extra=needs("teach"))

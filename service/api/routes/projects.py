@@ -1,12 +1,14 @@
 """Projects. Each is one classifier: a backbone, classes and versions."""
 
+from contextlib import suppress
+
 from gmie_core.vision.backbones import BackboneError, resolve_backbone
 from service.api.guard import TheCaller, guarded_router, needs
 from service.api.paging import ThePaging
 from service.api.schemas.common import Page
 from service.api.schemas.projects import NewProject, Project, ProjectChange
 from service.api.state import TheProject, TheService
-from service.errors import InvalidError
+from service.errors import InvalidError, OutageError
 from service.registry import garbage, projects
 
 router = guarded_router("/v1/projects", "projects")
@@ -52,4 +54,5 @@ def delete_project(service: TheService, project: TheProject) -> None:
     """Erase it for good, with its images, versions, jobs and keys."""
     with service.database.write() as session:
         projects.erase(session, project.id)
-    garbage.collect(service.registry)
+    with suppress(OutageError):  # then the sweeper does it
+        garbage.collect(service.registry)

@@ -151,3 +151,11 @@ def test_off_loopback_a_key_is_made_and_shown_once(tmp_path):
         server.start()
         assert re.findall(r"gmie_[\w-]{40,}", server.log) == [key]
         ok(Api(server, key=key).get("/classes", headers={"Host": "shop.example"}))
+
+
+def test_behind_a_proxy_only_its_name_is_let_in_and_only_with_a_key(tmp_path):
+    with Server(tmp_path, allowed_hosts="Shop.example", backbone="fast") as server:
+        refused(Api(server).get("/classes", headers={"Host": "shop.example"}), 401)
+        api = Api(server, key=re.findall(r"gmie_[\w-]{40,}", server.log)[0])
+        ok(api.get("/classes", headers={"Origin": "https://shop.example"}))
+        refused(api.get("/classes", headers={"Host": "other.example"}), 403)

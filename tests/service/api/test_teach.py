@@ -156,3 +156,12 @@ def test_deleting_a_project_erases_its_files(api):
     refused(api.get(api.root(f"/v1/jobs/{job['id']}")), 404)
     ok(api.post(api.root("/v1/projects"), json={"name": api.project}), 201)
     refused(api.ask([drawing(0, 0)]), 409)
+
+
+def test_a_flood_of_strays_is_counted_rather_than_listed(api):
+    job = ok(
+        api.send_archive(
+            zipped({"Kiwi/1.jpg": drawing(0, 0)} | {f"Kiwi/{n}.xml": b"<a/>" for n in range(130)})
+        )
+    )
+    assert job["warnings"][100:] == ["Skipped 30 more like these."]

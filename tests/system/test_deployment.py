@@ -1,0 +1,76 @@
+"""The wheel and the compose files. No image is built: that needs a Docker engine."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from service.settings import Settings
+from tests.support.api import Api
+from tests.support.pictures import drawing
+from tests.support.processes import Server, environment, program
+
+ROOT = Path(__file__).parents[2]
+PACKAGES = ("gmie_client", "gmie_core", "service", "worker")
+
+
+def files_below(root):
+    found = (path for package in PACKAGES for path in (root / package).rglob("*"))
+    return {path.relative_to(root) for path in found if path.is_file() and "__pycache__" not in path.parts}
+
+
+def test_an_installed_wheel_is_whole_and_runs_the_main_job_outside_the_checkout(tmp_path):
+    site = tmp_path / "site"
+    install = [
+        "install",
+        "--quiet",
+        "--no-deps",
+        "--no-index",
+        "--no-build-isolation",
+        "--target",
+        site,
+        ROOT,
+    ]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    assert files_below(site) == files_below(ROOT)
+    (tmp_path / "run/worker").mkdir(parents=True)
+    (tmp_path / "run/worker/__init__.py").write_text("raise SystemExit('the user has a worker of their own')")
+    with Server(tmp_path / "run", command=[site / "bin/gmie"], PYTHONPATH=site, backbone="fast") as server:
+        api = Api(server)
+        api.teach_kinds(0, 1)
+        assert api.best([drawing(1, 50)]) == ["kind 1"]
+        assert api.get(api.root("/")).status_code == 200
+
+
+def compose(*files):
+    has_plugin = (
+        shutil.which("docker")
+        and not subprocess.run(["docker", "compose", "version"], capture_output=True).returncode
+    )
+    command = ["docker", "compose"] if has_plugin else [program("docker-compose")]
+    options = [part for file in files for part in ("--file", ROOT / file)]
+    run = subprocess.run(
+        [*command, *options, "config", "--format", "json"], capture_output=True, text=True, env=environment()
+    )
+    assert run.returncode == 0, run.stderr
+    return json.loads(run.stdout)["services"]
+
+
+def test_compose_publishes_only_the_api_and_checks_every_service():
+    services = compose("docker-compose.yml")
+    assert services.keys() == {"api", "worker", "redis", "postgres"}
+    assert [name for name, service in services.items() if service.get("ports")] == ["api"]
+    assert all("healthcheck" in service for service in services.values())
+    assert services["api"]["volumes"] == services["worker"]["volumes"]
+
+
+def test_the_override_gives_the_worker_a_gpu_and_keeps_its_settings():
+    worker = compose("docker-compose.yml", "docker-compose.gpu.yml")["worker"]
+    assert worker["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
+    assert worker["environment"].keys() >= {"GMIE_DEVICE", "GMIE_BROKER_URL", "GMIE_DATABASE_URL"}
+
+
+def test_every_setting_is_documented():
+    text = (ROOT / "docs/configuration.md").read_text()
+    assert [name for name in Settings.model_fields if f"GMIE_{name.upper()}" not in text] == []
