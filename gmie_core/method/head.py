@@ -48,7 +48,7 @@ class Head(torch.nn.Module):
         self.register_buffer("class_ids", state.class_ids[kept])
         self.register_buffer("centre", state.space.centre)
         self.register_buffer("whitening", state.space.whitening)
-        self.register_buffer("weights", (patterns.directions * patterns.gains[:, None])[kept])
+        self.register_buffer("weights", patterns.weights[kept])
         self.register_buffer("biases", patterns.biases(state.graph.neighbours)[kept])
         self.register_buffer("prototypes", prototypes[kept])
         self.register_buffer(

@@ -9,12 +9,12 @@ from torch.nn.functional import normalize
 from gmie_core.method.graph import NEIGHBOURS
 from gmie_core.method.statistics import Statistics
 
-MIN_SHRINKAGE = 0.1
-SHRINKAGE_ODDS = 0.5  # classifying wants half the odds of shrinkage that estimating the covariance does
+MIN_SHRINKAGE = 0.2
+SHRINKAGE_ODDS = 0.3  # classifying wants lower odds of shrinkage than estimating the covariance does
 MIN_VARIANCE = 1e-4  # of unit embeddings about their class mean; below it, shots count as identical
-CENTRE_PRIOR = 10  # classes at which the centre is half way from the origin to the mean of the classes
+CENTRE_PRIOR = 6  # classes at which the centre is half way from the origin to the mean of the classes
 SPREAD_PRIOR = 4  # shots' worth of trust in the pooled spread, beside a class's own
-MAX_GAIN = 1.4
+MAX_GAIN = 1.6
 CROWDING_PENALTY = 0.2
 
 
@@ -35,7 +35,10 @@ class Space:
         if plain:
             return cls(torch.zeros(dimension), identity, True, 0.0)
         present = (statistics.counts > 0).float()
-        centre = present @ statistics.means / (present.sum() + CENTRE_PRIOR)
+        # A few classes centred on their own mean point away from each other, and one class vanishes. But
+        # whitening magnifies whatever of the centre is left, so with more classes it must go quickly.
+        classes = present.sum()
+        centre = present @ statistics.means / classes / (1 + (CENTRE_PRIOR / classes) ** 3)
         freedom = statistics.degrees_of_freedom
         trace = float(statistics.scatter.trace())
         if freedom == 0 or trace < MIN_VARIANCE * freedom:
@@ -93,14 +96,21 @@ class Patterns:
         gains = (1 - excess / lengths.square()).clamp_min(MAX_GAIN**-2).rsqrt()
         return cls(normalize(patterns), lengths, gains, 0.0 if space.plain else CROWDING_PENALTY)
 
+    @property
+    def weights(self) -> Tensor:
+        """The directions times their gains [C, d]."""
+        return self.directions * self.gains[:, None]
+
     def biases(self, neighbours: Tensor) -> Tensor:
         """What each class's score loses [C] for lying in a crowd, given its graph neighbours [C, k].
 
-        A pattern in the middle of many is close to every photo of them all, and would win too often.
+        A pattern in the middle of many is close to every photo of them all, and would win too often. The
+        gains count here too, or a noisy pattern would pass for a lonely one.
         """
-        crowding = torch.zeros(len(self.directions))
+        weights = self.weights
+        crowding = torch.zeros(len(weights))
         for column in neighbours.T:
-            crowding += torch.linalg.vecdot(self.directions, self.directions[column])
+            crowding += torch.linalg.vecdot(weights, weights[column])
         return crowding * (-self.crowding_penalty / NEIGHBOURS)
 
 

@@ -57,7 +57,7 @@ def cross_validate(state: State, embeddings: Tensor, labels: Tensor, folds: Tens
         scored[out] = rest.counts[rows[out]] > 0
         space = Space.fit(rest, plain=state.plain)
         patterns = Patterns.of(rest, space)
-        weights = patterns.directions * patterns.gains[:, None]
+        weights = patterns.weights
         biases = patterns.biases(state.graph.neighbours).masked_fill_(rest.counts == 0, -torch.inf)
         prototypes = standardise(rest.means) * leniency(rest)[:, None]
         for block in held.nonzero()[:, 0].split(BLOCK):
