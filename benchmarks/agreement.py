@@ -14,7 +14,7 @@ from gmie_core.protocol.datasets import Sample, group_by_label, load_dataset
 from gmie_core.protocol.embeddings import Embeddings
 from gmie_core.vision.cores import available_cores
 from gmie_core.vision.embedding import Embedder, load_embedder
-from gmie_core.vision.onnx_runtime import OnnxRuntime, convert
+from gmie_core.vision.onnx_runtime import OnnxRuntime, backbone_graph
 
 SHOTS = 5
 
@@ -39,7 +39,7 @@ def main(
 ) -> None:
     tuned = load_embedder("default", threads=threads)
     # This graph equals torch to rounding, and runs twice as fast.
-    reference = OnnxRuntime(convert("trace_backbone", tuned.backbone), threads)
+    reference = OnnxRuntime(backbone_graph(tuned.backbone, allow_int8=False), threads)
     embedders = {"float32": Embedder(tuned.backbone, reference, torch.device("cpu")), "tuned": tuned}
     pairs = list(product(embedders, repeat=2))
     for preset in presets.replace(",", " ").split():

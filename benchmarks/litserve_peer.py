@@ -26,7 +26,7 @@ class Classifier(litserve.LitAPI):
         self.network = PixelNetwork(self.backbone).to(device)
         self.class_means = normalize(torch.randn(10, 384, device=device))
 
-    def decode_request(self, request: Any) -> Tensor:
+    def decode_request(self, request: litserve.Request) -> Tensor:
         image = Image.open(io.BytesIO(request["images"].file.read()))
         if self.draft:
             image.draft("RGB", (224, 224))

@@ -1,6 +1,8 @@
 """A whole classifier as one ONNX file: resizing, backbone, head and labels."""
 
+import io
 import json
+import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,10 +11,11 @@ import torch
 from onnx import TensorProto, helper
 
 from gmie_core.vision.embedding import Embedder
-from gmie_core.vision.onnx_graph import Graph
-from gmie_core.vision.onnx_runtime import backbone_graph, convert
+from gmie_core.vision.onnx_graph import OPSET, Graph
+from gmie_core.vision.onnx_runtime import backbone_graph
 
 _FIXED_POINT = 2.0**22  # Pillow's, for resampling 8-bit images
+_tracing = threading.Lock()
 
 
 def export_classifier(
@@ -23,16 +26,12 @@ def export_classifier(
     `labels` name the head's classes in order; `label` is empty for an unknown image. The backbone has the
     precision that `embedder` serves with. Raises ConversionError if ONNX cannot express it.
     """
-    if embedder.runtime.startswith("onnx"):
-        backbone = backbone_graph(embedder.backbone)
-    else:
-        backbone = convert("trace_backbone", embedder.backbone)
-    traced_head = convert("trace", head, torch.ones(1, embedder.dimension), "embedding")
+    backbone = onnx.load(backbone_graph(embedder.backbone, allow_int8=embedder.runtime.startswith("onnx")))
 
     graph = Graph("classifier")
     pixels = resize_nodes(graph, "image", embedder.input_size)
-    (embedding,) = graph.include(onnx.load_from_string(backbone), pixels)
-    probabilities, similarity, unknown = graph.include(onnx.load_from_string(traced_head), embedding)
+    (embedding,) = graph.include(backbone, pixels)
+    probabilities, similarity, unknown = graph.include(_trace(head, embedder.dimension), embedding)
     graph("Squeeze", probabilities, [0], name="probabilities")
     graph("Identity", similarity, name="similarity")
     graph("Identity", unknown, name="unknown")
@@ -55,6 +54,14 @@ def export_classifier(
     }
     helper.set_model_props(model, metadata | described)
     return model.SerializeToString()
+
+
+def _trace(head: torch.nn.Module, dimension: int) -> onnx.ModelProto:
+    """The TorchScript tracer leaves other threads' torch alone, which the newer exporter does not."""
+    file = io.BytesIO()
+    with _tracing:
+        torch.onnx.export(head, (torch.ones(1, dimension),), file, opset_version=OPSET, dynamo=False)  # type: ignore[arg-type]
+    return onnx.load_from_string(file.getvalue())
 
 
 def resize_nodes(graph: Graph, image: str, size: int) -> str:

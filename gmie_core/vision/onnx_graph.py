@@ -8,7 +8,7 @@ import onnx
 from onnx import helper, numpy_helper
 from torch import Tensor
 
-OPSET = 21
+OPSET = 20
 IR_VERSION = 10
 _RUNTIME_DOMAIN = "com.microsoft"
 _RUNTIME_OPERATORS = {"DynamicQuantizeMatMul", "MatMulIntegerToFloat", "MultiHeadAttention"}

@@ -1,15 +1,14 @@
 """Run a backbone on ONNX Runtime, from a graph that is converted once and cached."""
 
 import hashlib
+import json
 import logging
 import os
-import pickle
 import subprocess
 import sys
 import tempfile
-import threading
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -24,7 +23,6 @@ logger = logging.getLogger(__name__)
 
 _RECIPE = 1  # raise it when conversion changes, so that cached graphs are made again
 _MAX_THREADS_PER_IMAGE = 8
-_one_conversion = threading.Lock()
 
 
 class ConversionError(RuntimeError):
@@ -34,7 +32,7 @@ class ConversionError(RuntimeError):
 class OnnxRuntime:
     """One image on each core, which is the most work per second; a lone image gets all the cores."""
 
-    def __init__(self, graph: bytes, threads: int) -> None:
+    def __init__(self, graph: Path, threads: int) -> None:
         self.streams = threads
         self._narrow = open_session(graph, 1)
         self._wide = (
@@ -48,35 +46,36 @@ class OnnxRuntime:
         return torch.tensor(session.run(None, {"pixels": pixels[None]})[0][0])
 
 
-def open_session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
+def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # spin within a run, never after
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-def backbone_graph(backbone: Backbone) -> bytes:
-    """The backbone's ONNX graph. Of several processes that start together, one converts and the rest wait."""
-    folder = cache_dir() / "graphs" / f"{backbone.fingerprint}-{_RECIPE}-{onnxruntime.__version__}"
-    if graph := _cached_graph(folder):
-        return graph
+def backbone_graph(backbone: Backbone, allow_int8: bool = True) -> Path:
+    """The backbone's ONNX file. Of several processes that start together, one converts and the rest wait."""
+    key = f"{backbone.fingerprint}-{_RECIPE}-{onnxruntime.__version__}{'' if allow_int8 else '-float32'}"
+    folder = cache_dir() / "graphs" / key
+    if path := _cached_graph(folder):
+        return path
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / "lock"):
-        if graph := _cached_graph(folder):
-            return graph
+        if path := _cached_graph(folder):
+            return path
         logger.info("Preparing %s for ONNX Runtime. This happens once.", backbone.name)
-        graph = convert("convert_backbone", backbone)
-        write_atomically(folder / f"{hashlib.sha256(graph).hexdigest()}.onnx", graph)
-        return graph
+        graph = _convert_in_child(backbone, allow_int8)
+        path = folder / f"{hashlib.sha256(graph).hexdigest()}.onnx"
+        write_atomically(path, graph)
+        return path
 
 
-def convert(function: str, *arguments: Any) -> bytes:
-    """Call a function of `gmie_core.vision.conversion` in a child process, and return its graph."""
-    with _one_conversion, tempfile.TemporaryDirectory() as folder:
-        output = Path(folder) / "graph.onnx"
+def _convert_in_child(backbone: Backbone, allow_int8: bool) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "graph.onnx")
         child = subprocess.run(
-            [sys.executable, "-P", "-m", "gmie_core.vision.conversion", output],
-            input=pickle.dumps((function, arguments)),
+            [sys.executable, "-P", "-m", "gmie_core.vision.conversion"],
+            input=json.dumps([asdict(backbone), allow_int8, str(output)]).encode(),
             capture_output=True,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         )
@@ -87,10 +86,10 @@ def convert(function: str, *arguments: Any) -> bytes:
         return output.read_bytes()
 
 
-def _cached_graph(folder: Path) -> bytes | None:
+def _cached_graph(folder: Path) -> Path | None:
     """A graph is named by its checksum, so a damaged one is passed over."""
     for path in folder.glob("*.onnx"):
-        graph = path.read_bytes()
-        if hashlib.sha256(graph).hexdigest() == path.stem:
-            return graph
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() == path.stem:
+                return path
     return None

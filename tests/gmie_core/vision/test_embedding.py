@@ -86,8 +86,10 @@ def test_a_trained_folder_is_converted_once_by_simultaneous_starts(
     trained_folder, drawings, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("GMIE_CACHE_DIR", str(tmp_path))
-    conversions, convert = [], onnx_runtime.convert
-    monkeypatch.setattr(onnx_runtime, "convert", lambda *call: conversions.append(call) or convert(*call))
+    conversions, convert = [], onnx_runtime._convert_in_child
+    monkeypatch.setattr(
+        onnx_runtime, "_convert_in_child", lambda *call: conversions.append(call) or convert(*call)
+    )
     with ThreadPoolExecutor() as pool:
         embedders = list(pool.map(lambda _: load_embedder(str(trained_folder), device="cpu"), range(3)))
     assert len(conversions) == 1
@@ -98,12 +100,10 @@ def test_a_trained_folder_is_converted_once_by_simultaneous_starts(
 
 def test_a_damaged_cached_graph_is_made_again(trained_folder, tmp_path, monkeypatch):
     monkeypatch.setenv("GMIE_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(onnx_runtime, "convert", lambda *_: b"graph")
+    monkeypatch.setattr(onnx_runtime, "_convert_in_child", lambda *_: b"graph")
     backbone = fetch_backbone(str(trained_folder))
-    onnx_runtime.backbone_graph(backbone)
-    (path,) = tmp_path.rglob("*.onnx")
-    path.write_bytes(b"gra")
-    assert onnx_runtime.backbone_graph(backbone) == path.read_bytes() == b"graph"
+    onnx_runtime.backbone_graph(backbone).write_bytes(b"gra")
+    assert onnx_runtime.backbone_graph(backbone).read_bytes() == b"graph"
 
 
 def test_a_backbone_that_does_not_convert_runs_on_torch(trained_folder, tmp_path, monkeypatch, caplog):

@@ -60,14 +60,14 @@ def test_other_transformers_are_left_to_the_generic_export(options):
 
 @pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
 def test_a_network_that_quantises_badly_stays_in_float32(monkeypatch):
-    assert conversion.convert_backbone(small_vit()).doc_string == "onnx-int8"
+    assert conversion.convert(small_vit(), allow_int8=True).doc_string == "onnx-int8"
 
     def coarse(weight):
         integers, scale = quantise_weights(weight)
         return integers // 32, scale * 32
 
     monkeypatch.setattr(int8_vit, "quantise_weights", coarse)
-    assert conversion.convert_backbone(small_vit()).doc_string == "onnx-float32"
+    assert conversion.convert(small_vit(), allow_int8=True).doc_string == "onnx-float32"
 
 
 def test_fidelity_is_not_earned_by_what_all_embeddings_share():
