@@ -111,8 +111,8 @@ class BaseTraining:
     ) -> None:
         self.recipe = recipe
         self.checkpoint = checkpoint
-        digest = hashlib.sha256(pixels.contiguous().numpy())
-        digest.update(labels.numpy())
+        digest = hashlib.sha256(pixels.contiguous().numpy().data)
+        digest.update(labels.numpy().data)
         self.identity = asdict(recipe) | {"images": digest.hexdigest()}
         del self.identity["epochs"]
         self.pixels, self.labels = pixels.to(device), labels.to(device)

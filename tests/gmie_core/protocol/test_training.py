@@ -61,7 +61,7 @@ def test_a_run_does_not_resume_with_other_settings_or_data(tmp_path, changes, ca
 def test_each_optional_loss_lowers_its_term(tmp_path, option, term):
     *_, off = training_in(tmp_path / "off", epochs=8, **{option: 0}).run()
     *_, on = training_in(tmp_path / "on", epochs=8, **{option: 1}).run()
-    assert getattr(on, term) < 0.9 * getattr(off, term)
+    assert getattr(on, term) < getattr(off, term) - 0.02
 
 
 def test_a_diverging_run_stops_with_advice(tmp_path):

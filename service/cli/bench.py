@@ -1,0 +1,79 @@
+"""`gmie bench`: the few-shot class-incremental protocol, with baselines and a report."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from rich.console import Console
+from rich.progress import track
+from rich.table import Table
+
+DatasetName = Annotated[
+    Literal["cifar100", "miniimagenet", "cub200", "folders"],
+    typer.Argument(help="A benchmark, or 'folders' for your own class folders."),
+]
+DataFolder = Annotated[Path, typer.Argument(help="The folder that holds the data.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(envvar="GMIE_DEVICE")]
+Threads = Annotated[int | None, typer.Option(min=1, help="CPU threads.", show_default="all cores")]
+
+
+def bench(
+    dataset: DatasetName,
+    data: DataFolder,
+    output: Annotated[Path, typer.Option(help="The folder for the report.")] = Path("report"),
+    backbone: Annotated[str, typer.Option(help="A preset, a timm name, or train-base's output.")] = "default",
+    shots_from: Annotated[
+        Path | None, typer.Option(help="An index_list folder, or a file of lines 'session path'.")
+    ] = None,
+    base_classes: Annotated[int | None, typer.Option(min=1, help="Classes in the base session.")] = None,
+    ways: Annotated[int | None, typer.Option(min=1, help="Classes in each later session.")] = None,
+    shots: Annotated[int | None, typer.Option(min=1, help="Images of a new class.", show_default="5")] = None,
+    base_images: Annotated[
+        int | None, typer.Option(min=1, help="Most images of a base class.", show_default="all")
+    ] = None,
+    test_images: Annotated[
+        int | None, typer.Option(min=1, help="Most test images of a class.", show_default="all")
+    ] = None,
+    held_out: Annotated[
+        int, typer.Option(min=0, help="Score this many training images a class, and no test image.")
+    ] = 0,
+    seeds: Annotated[int, typer.Option(min=1, help="Runs, each with its own draw of the shots.")] = 5,
+    runtime: Annotated[Literal["auto", "torch"], typer.Option(help="'torch' is eager float32.")] = "auto",
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """Run the paper's protocol and the usual baselines, and write a report."""
+    import torch
+
+    from gmie_core.protocol.benchmark import run_benchmark
+    from gmie_core.protocol.datasets import ProtocolError, load_dataset
+    from gmie_core.protocol.report import COMPARED, MEASURES
+    from gmie_core.protocol.schedule import make_schedule
+    from gmie_core.vision.backbones import BackboneError
+    from gmie_core.vision.cores import available_cores
+    from gmie_core.vision.embedding import load_embedder
+
+    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+    try:
+        images = load_dataset(dataset, data)
+        schedule = make_schedule(
+            images,
+            shots_from=shots_from,
+            base_classes=base_classes,
+            ways=ways,
+            shots=shots,
+            base_images=base_images,
+            test_images=test_images,
+            held_out=held_out,
+        )
+        torch.set_num_threads(threads or available_cores())
+        embedder = load_embedder(backbone, device=device, runtime=runtime, threads=threads)
+        results = run_benchmark(images, schedule, embedder, seeds, output, track)
+    except (ProtocolError, BackboneError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(1) from error
+    table = Table("Method", *MEASURES.values())
+    for name in COMPARED:
+        table.add_row(name, *(f"{results.summaries[name].final(measure).mean:.2f}" for measure in MEASURES))
+    console.print(table)
+    console.print(f"The report is {output / 'report.md'}")
