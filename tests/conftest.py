@@ -8,6 +8,7 @@ from hypothesis import settings
 from tests.support.api import Api
 from tests.support.processes import S3, Postgres, Server
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import onnxruntime by itself
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
 

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from service.errors import ConflictError
-from service.registry import Registry, classes, images, jobs, projects, versions
+from service.registry import Registry, classes, history, images, jobs, projects, versions
 from service.registry.jobs import Claim
 from service.registry.ledger import Ledger
+from service.registry.outcomes import Outcomes
 from service.registry.plans import Plan
 from service.registry.tables import Job, Project, Version
 from worker.syllabus import Syllabus, draw_up
@@ -17,6 +18,7 @@ class Briefing:
     plan: Plan
     project: Project
     parent: Version | None
+    parent_estimate: Outcomes
     syllabus: Syllabus
     #: The version whose classes are the base classes; None when that is the new one.
     base: int | None
@@ -38,6 +40,7 @@ def read_briefing(registry: Registry, claim: Claim) -> Briefing:
         if not stored.keys() >= {*plan.moves, *plan.delete_images}:
             raise ConflictError("An earlier job has deleted the image.")
         syllabus = draw_up(plan, stored, Ledger.from_bytes(parent.ledger) if parent else Ledger())
+        estimate = parent and history.evaluation(session, project, parent.number, "cross_validation").outcomes
         base = parent.base if parent and parent.classes else None
         base_ledger = syllabus.ledger if base is None else versions.ledger(session, project.id, base)
     return Briefing(
@@ -45,6 +48,7 @@ def read_briefing(registry: Registry, claim: Claim) -> Briefing:
         plan=plan,
         project=project,
         parent=parent,
+        parent_estimate=Outcomes.from_bytes(estimate) if estimate else Outcomes.none(),
         syllabus=syllabus,
         base=base,
         base_classes=base_ledger.class_ids,

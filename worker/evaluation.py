@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from gmie_core.method import CrossValidation, Head, State, cross_validate
-from worker.figures import Comparison, Outcomes
+from service.registry.outcomes import Outcomes
+from worker.figures import Comparison
 from worker.syllabus import Syllabus
 from worker.vectors import Vectors
 
@@ -62,22 +63,13 @@ def validate(
     return cross_validate(state, vectors.stack(folds), labels, torch.tensor(list(folds.values())))
 
 
-def estimate(
-    syllabus: Syllabus, sample: Sample, validation: CrossValidation, parent: State | None, vectors: Vectors
-) -> Result:
-    shots = syllabus.ledger.shots
-
-    def outcomes(images: Collection[int], of: CrossValidation) -> Outcomes:
-        ids = np.fromiter(images, np.int64)
-        everything = Outcomes(ids, _labels(shots, images), of.predicted.numpy())
-        return everything[of.scored.numpy() & np.isin(ids, sample.scored)]
-
+def estimate(syllabus: Syllabus, sample: Sample, validation: CrossValidation, before: Outcomes) -> Result:
+    """`before` is how the parent's cross-validation came out."""
     if len(syllabus.ledger.class_ids) < 2:
         return Result.none("cross_validation")
-    after, before = outcomes(sample.folds, validation), Outcomes.none()
-    kept = {image: fold for image, fold in sample.folds.items() if image not in syllabus.new_shots}
-    if parent is not None and len(parent.class_ids) > 1 and kept:
-        before = outcomes(kept, validate(parent, shots, kept, vectors))
+    images = np.fromiter(sample.folds, np.int64)
+    outcomes = Outcomes(images, validation.labels.numpy(), validation.predicted.numpy())
+    after = outcomes[validation.scored.numpy() & np.isin(images, sample.scored)]
     return Result("cross_validation", after, Comparison.of(before, after))
 
 

@@ -7,39 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from service.registry.outcomes import Outcomes
+
 Z_95 = 1.959964
-
-
-@dataclass(frozen=True)
-class Outcomes:
-    """What a model answered for some images. Each array is int64 [n]."""
-
-    images: np.ndarray
-    actual: np.ndarray
-    predicted: np.ndarray
-
-    @classmethod
-    def none(cls) -> "Outcomes":
-        return cls(*np.empty((3, 0), np.int64))
-
-    def __len__(self) -> int:
-        return len(self.images)
-
-    def __getitem__(self, rows: np.ndarray) -> "Outcomes":
-        return Outcomes(self.images[rows], self.actual[rows], self.predicted[rows])
-
-    @property
-    def correct(self) -> np.ndarray:
-        return self.actual == self.predicted
-
-    @property
-    def accuracy(self) -> float | None:
-        return float(self.correct.mean()) if len(self) else None
-
-    def cells(self) -> np.ndarray:
-        """[m, 3]: actual class, predicted class, count."""
-        pairs, counts = np.unique(np.column_stack([self.actual, self.predicted]), axis=0, return_counts=True)
-        return np.column_stack([pairs, counts])
 
 
 @dataclass(frozen=True)
@@ -52,7 +22,8 @@ class Comparison:
     @classmethod
     def of(cls, before: Outcomes, after: Outcomes) -> "Comparison":
         _, in_before, in_after = np.intersect1d(before.images, after.images, return_indices=True)
-        return cls(before[in_before], after[in_after])
+        unmoved = before.actual[in_before] == after.actual[in_after]
+        return cls(before[in_before[unmoved]], after[in_after[unmoved]])
 
     @property
     def change(self) -> float | None:

@@ -48,7 +48,7 @@ def make_draft(context: Context, claim: Claim, heartbeat: Heartbeat, briefing: B
         state = session.state
         validation = evaluation.validate(state, syllabus.ledger.shots, sample.folds, vectors)
         holdout = evaluation.hold_out(syllabus, state, previous, briefing.deleted_classes, vectors)
-        estimate = evaluation.estimate(syllabus, sample, validation, previous, vectors)
+        estimate = evaluation.estimate(syllabus, sample, validation, briefing.parent_estimate)
         manifest |= {"losses": session.losses, "calibration": asdict(calibrate(state, validation))}
         found += findings.outliers(syllabus, sample, state, validation, briefing.names, vectors)
         found += findings.lookalikes(syllabus, state, validation, briefing.names)
@@ -134,4 +134,4 @@ def _graph_arrays(state: State | None) -> dict[str, np.ndarray]:
 def _measurement(result: Result, briefing: Briefing) -> Measurement:
     classes = len(briefing.syllabus.ledger.class_ids)
     values = figures(result.kind, classes, result.outcomes, briefing.base_classes, result.comparison)
-    return Measurement(result.kind, values, result.outcomes.cells())
+    return Measurement(result.kind, values, result.outcomes)

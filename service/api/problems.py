@@ -13,6 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from gmie_core.vision.backbones import BackboneError
+from gmie_core.vision.onnx_runtime import ConversionError
 from service.api.schemas.common import Problem
 from service.errors import OutageError, ServiceError
 
@@ -53,6 +54,10 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(BackboneError)
     async def no_backbone(_: Request, error: BackboneError) -> JSONResponse:
         return problem(503, str(error))
+
+    @app.exception_handler(ConversionError)
+    async def not_exportable(_: Request, error: ConversionError) -> JSONResponse:
+        return problem(409, f"This project's backbone cannot be converted to ONNX: {error}")
 
     @app.exception_handler(ClientDisconnect)
     async def hung_up(_: Request, __: ClientDisconnect) -> JSONResponse:

@@ -7,6 +7,7 @@ from service.errors import InvalidError
 Path = tuple[str, ...]
 
 ROLES = {"train": "shot", "test": "test"}
+SPLITS = {*ROLES, "val", "valid", "validation"}
 EXPECTED = "Use `<class>/<image>`, or `train/<class>/<image>` and `test/<class>/<image>`."
 
 
@@ -35,6 +36,14 @@ def _is_wrapped(paths: Collection[Path]) -> bool:
 def _refuse_ambiguity(paths: Collection[Path], known_level: bool) -> None:
     """A folder with subfolders is plainly a class only if it has its own images, and classes beside it."""
     with_own_images = {path[0] for path in paths if len(path) == 2}
+    if (
+        not known_level
+        and len(with_own_images) > 1
+        and {name.casefold() for name in with_own_images} <= SPLITS
+    ):
+        raise InvalidError(
+            f"The folders {sorted(with_own_images)} hold images, but no class folders. {EXPECTED}"
+        )
     plain = known_level or len(with_own_images) > 1
     for path in paths:
         if len(path) > 2 and not (plain and path[0] in with_own_images):

@@ -3,11 +3,9 @@
 from statistics import fmean
 from typing import Any
 
-import numpy as np
 from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
-from service.registry.packing import unpack
 from service.registry.tables import Evaluation, Project, Version
 
 
@@ -61,7 +59,3 @@ def evaluation(session: Session, project: Project, number: int, kind: str | None
     return session.scalars(
         select(Evaluation).filter_by(project_id=project.id, version=number).where(_of_kind(kind))
     ).one()
-
-
-def confusion_cells(measured: Evaluation) -> np.ndarray:
-    return unpack(measured.confusion)["cells"]

@@ -14,6 +14,7 @@ from service.registry.blobs import checksum, new_weights_key
 from service.registry.database import in_chunks
 from service.registry.jobs import Claim
 from service.registry.ledger import Ledger
+from service.registry.outcomes import Outcomes
 from service.registry.packing import pack
 from service.registry.plans import Finding, Plan
 from service.registry.tables import Class, Evaluation, GraphSnapshot, Project, Version
@@ -27,8 +28,7 @@ class ParentMovedError(Exception):
 class Measurement:
     kind: str
     figures: dict[str, Any]
-    #: [n, 3]: actual class, predicted class, count.
-    cells: np.ndarray
+    outcomes: Outcomes
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def _add_version(session: Session, project: Project, job_id: str, draft: Draft, 
             kind=measurement.kind,
             preferred=rank == 0,
             figures=measurement.figures,
-            confusion=pack(cells=measurement.cells),
+            outcomes=measurement.outcomes.to_bytes(),
         )
         for rank, measurement in enumerate(draft.measurements)
     )

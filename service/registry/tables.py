@@ -192,8 +192,8 @@ class Evaluation(Table):
     #: Whether the history shows this kind when none is asked for.
     preferred: Mapped[bool]
     figures: Mapped[dict[str, Any]]
-    #: Packed `cells` [n, 3]: actual class, predicted class and count.
-    confusion: Mapped[bytes] = mapped_column(deferred=True)
+    #: Packed `Outcomes`.
+    outcomes: Mapped[bytes]
 
 
 class ApiKey(Table):

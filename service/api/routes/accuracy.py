@@ -13,6 +13,7 @@ from service.api.spreadsheets import ALSO_CSV, WantsCsv, csv_reply
 from service.api.state import TheProject, TheService
 from service.registry import classes, history, projects, versions
 from service.registry.ledger import Ledger
+from service.registry.outcomes import Outcomes
 
 MAX_DENSE_CLASSES = 1000
 
@@ -61,18 +62,15 @@ def get_confusion(
     with service.database.read() as session:
         ids = sorted(Ledger.from_bytes(versions.get(session, project, number).ledger).class_ids)
         measured = history.evaluation(session, project, number, evaluation)
-        cells = history.confusion_cells(measured).tolist()
         labels = classes.labels(session, project.id)
+    outcomes = Outcomes.from_bytes(measured.outcomes)
+    counts = Counter(zip(outcomes.actual.tolist(), outcomes.predicted.tolist(), strict=True))
+    cells = [(*pair, count) for pair, count in sorted(counts.items())]
     if as_csv:
         named = ((labels[actual].name, labels[predicted].name, count) for actual, predicted, count in cells)
         return csv_reply(["actual", "predicted", "count"], named)
 
-    counts = Counter({(actual, predicted): count for actual, predicted, count in cells})
-    sent: Counter[int] = Counter()
-    given: Counter[int] = Counter()
-    for actual, predicted, count in cells:
-        sent[actual] += count
-        given[predicted] += count
+    sent, given = Counter(outcomes.actual.tolist()), Counter(outcomes.predicted.tolist())
     index = {id_: position for position, id_ in enumerate(ids)}
     return Confusion(
         version=number,

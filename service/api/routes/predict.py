@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import Annotated, BinaryIO, cast
 
@@ -23,6 +24,8 @@ from service.inference.queue import QueueFullError
 from service.intake.staging import clean_filename, refusal, too_many_bytes
 from service.settings import MB
 
+#: Classes times `top_k`. Up to here one image's head costs less than handing it to a thread does.
+MAX_INLINE_WORK = 10_000
 MAX_EXPLAINED = 16
 MAX_WAITING_EXPLANATIONS = 16
 OVERLOADED = "The service has more images waiting than it can take. Try again shortly."
@@ -76,7 +79,9 @@ async def predict(
                 isinstance(each, Tensor) for each in embeddings
             ):
                 raise refusal(names[0], embeddings[0])
-            results = await run_in_threadpool(_predictions, model, names, embeddings, top_k)
+            describe = partial(_predictions, model, names, embeddings, top_k)
+            is_tiny = len(files) == 1 and len(model.class_ids) * top_k <= MAX_INLINE_WORK
+            results = describe() if is_tiny else await run_in_threadpool(describe)
             if explain:
                 await _explain(service, model, results, files, embeddings)
     for result in results:

@@ -94,3 +94,12 @@ def test_pages_add_up_to_the_whole_list(api, path):
         page = api.read(path, limit=3, cursor=page["next"])
         items += page["items"]
     assert items == api.items(path)
+
+
+def test_an_estimated_change_is_that_of_the_old_classes_shots(api):
+    before, after = (
+        api.read(f"/versions/{n}/confusion", evaluation="cross_validation")["matrix"] for n in (2, 3)
+    )
+    lost = sum(after[n][n] - before[n][n] for n in range(2))
+    assert lost < 0
+    assert api.items("/accuracy", evaluation="cross_validation")[2]["old_class_change"] == lost / 10

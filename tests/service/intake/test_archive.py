@@ -190,3 +190,8 @@ def test_damaged_headers_give_the_photos_or_a_refusal(read, changes):
         archive[position] = value
     with suppress(InvalidError, TooLargeError):
         assert len(read(bytes(archive))[0]) <= 2
+
+
+def test_train_and_test_are_not_taken_for_two_classes(read):
+    with pytest.raises(InvalidError, match="no class folders"):
+        read(of_photos("Kiwi/train/1.jpg", "Kiwi/test/1.jpg"))

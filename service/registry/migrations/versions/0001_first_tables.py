@@ -119,7 +119,7 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("preferred", sa.Boolean(), nullable=False),
         sa.Column("figures", sa.JSON(none_as_null=True), nullable=False),
-        sa.Column("confusion", sa.LargeBinary(), nullable=False),
+        sa.Column("outcomes", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(
             ["project_id", "version"],
             ["versions.project_id", "versions.number"],
