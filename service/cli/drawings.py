@@ -201,7 +201,7 @@ def draw(subject: str, number: int) -> bytes:
     pen = Pen(chance)
     (FRUIT | {NO_FRUIT: _house})[subject](pen)
     margin = CANVAS * chance.uniform(0, 0.045)
-    shift = (chance.uniform(-20, 20), chance.uniform(-20, 20))
+    shift = (chance.randint(-20, 20), chance.randint(-20, 20))
     figure = (
         pen.image.rotate(chance.uniform(-28, 28), translate=shift)
         .crop((margin, margin, CANVAS - margin, CANVAS - margin))

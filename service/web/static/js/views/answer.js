@@ -39,8 +39,8 @@ export function stage(desk) {
 /** Dims what did not matter and warms what did. The browser smooths the grid as it stretches it. */
 function heatMap(grid) {
   const pixels = grid.flat().flatMap((heat) => {
-    const [cold, warm] = [0.6 * Math.max(0, 1 - heat / 0.45), 0.4 * Math.max(0, (heat - 0.45) / 0.55)];
-    return warm ? [255, 196, 40, 255 * warm] : [20, 16, 64, 255 * cold];
+    const [cold, warm] = [0.66 * Math.max(0, 1 - heat / 0.45), 0.4 * Math.max(0, (heat - 0.45) / 0.55)];
+    return warm ? [255, 196, 40, 255 * warm] : [26, 18, 112, 255 * cold];
   });
   const canvas = h("canvas.heat", {
     width: grid[0].length,
