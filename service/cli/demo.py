@@ -52,7 +52,7 @@ def demo(
                 _teach(client, session)
 
             _step("Classify photos that it has never seen", "gmie predict")
-            predictions = classify(client, sorted((photos / "new").iterdir()), top_k=3)
+            predictions = classify(client, sorted((photos / "new").iterdir()), top_k=2)
             for result in predictions.results:
                 result.filename = Path(result.filename or "").name
             print_predictions(predictions)

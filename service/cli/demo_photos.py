@@ -39,7 +39,7 @@ def draw(target: Path) -> list[Path]:
 
 
 def borrow(folder: Path, target: Path) -> list[Path]:
-    """Fill `target` from the first classes of `<class>/*`, or of `train/<class>/*` and `test/<class>/*`."""
+    """Fill `target` from some classes of `<class>/*`, or of `train/<class>/*` and `test/<class>/*`."""
     lessons = list(islice(_lessons(folder), MOST_CLASSES))
     if len(lessons) < 2 or not any(lesson.unseen for lesson in lessons):
         raise UsageError(
@@ -52,7 +52,9 @@ def _lessons(folder: Path) -> Iterator[Lesson]:
     children = {child.name.lower(): child for child in _subfolders(folder)}
     # A class may be called "train": only one with folders of its own is a split.
     is_split = "train" in children and bool(_subfolders(children["train"]))
-    for each in _subfolders(children["train"] if is_split else folder):
+    classes = _subfolders(children["train"] if is_split else folder)
+    # Neighbours in the alphabet are often one brand's look-alikes, which is no fair sample.
+    for each in classes[:: max(1, len(classes) // MOST_CLASSES)]:
         tests = children["test"] / each.name if is_split and "test" in children else None
         unseen = _read(tests, 1 + TESTS) if tests and tests.is_dir() else []
         photos = _read(each, SHOTS if unseen else SHOTS + 1 + TESTS)
