@@ -46,7 +46,8 @@ class Photos:
     @classmethod
     def load(cls, embedder: Embedder, folder: Path) -> "Photos":
         dataset = load_dataset("folders", folder)
-        train = [samples[:POOL] for _, samples in sorted(group_by_label(dataset.train).items())]
+        # Evenly spaced, since CIFAR-100's file names sort by kind: the first bears are all cubs.
+        train = [s[:: max(len(s) // POOL, 1)] for _, s in sorted(group_by_label(dataset.train).items())]
         test = [samples for _, samples in sorted(group_by_label(dataset.test).items())]
         cache = Embeddings(embedder, [sample for samples in train + test for sample in samples])
         return cls(dataset.classes, [cache.of(s)[0] for s in train], [cache.of(s)[0] for s in test])
@@ -154,6 +155,7 @@ def main() -> None:
     options = parser.parse_args()
     embedder, seeds = load_embedder(options.backbone), options.seeds
     grocery, cifar = (Photos.load(embedder, options.folder / name) for name in ("grocery", "cifar100"))
+    torch.set_num_threads(1)  # the rest is many tiny operations
     for name, own, other in [("grocery", grocery, cifar), ("CIFAR-100", cifar, grocery)]:
         everything = len(own.names)
         print(f"\n{name} taught, with {embedder.name} on {embedder.runtime}")
@@ -161,6 +163,7 @@ def main() -> None:
         for classes, count, strictness in projects:
             title = f"{classes} classes of {count}, strictness {strictness}"
             report(title, partial(unknown, own, other, classes, count, strictness), seeds)
+        report("10 classes of 5, more projects", partial(unknown, own, other, 10, 5, 0.5), seeds * TRIALS)
         report("negatives", partial(negatives, own), seeds)
         for classes in (10, everything):
             report(f"confidence among {classes}", partial(confidence, own, classes), seeds)
