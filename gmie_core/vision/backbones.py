@@ -87,10 +87,11 @@ class Backbone:
 
         # A tag's settings may differ from its architecture's; a folder has no tag.
         model = self.architecture if Path(self.name).is_absolute() else self.name.partition("@")[0]
-        fixed_size = timm.models.get_pretrained_cfg(model).fixed_input_size
+        fixed_size = timm.models.get_pretrained_cfg_value(model, "fixed_input_size")
+        arguments: dict[str, Any] = {"img_size": self.input_size} if fixed_size else {}
         try:
             # With the checkpoint's own classifier timm loads strictly, so no layer is left random.
-            network = timm.create_model(
+            network: Any = timm.create_model(
                 model,
                 pretrained=True,
                 pretrained_cfg_overlay={
@@ -98,13 +99,18 @@ class Backbone:
                     "custom_load": False,
                     "num_classes": self.classes,
                 },
-                **self.arguments | ({"img_size": self.input_size} if fixed_size else {}),
+                **self.arguments | arguments,
             )
         except Exception as error:
             raise BackboneError(
                 f"The weights in {self.weights} do not load into {self.architecture} at {self.input_size} px "
                 f"({str(error)[:200]}). Download them again, or choose another backbone."
             ) from error
+        patch = getattr(getattr(network, "patch_embed", None), "patch_size", None)
+        if isinstance(patch, tuple) and self.input_size % patch[0]:
+            raise BackboneError(
+                f"{self.name} would cut off the image's edge. Choose a size that is a multiple of {patch[0]}."
+            )
         network.reset_classifier(0)
         return network.eval().requires_grad_(False)
 
@@ -166,7 +172,7 @@ def _download(model: str) -> Backbone:
     import timm
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    config = timm.models.get_pretrained_cfg(model)
+    config: Any = timm.models.get_pretrained_cfg(model)
     repository, _, revision = config.hf_hub_id.partition("@")
     filename = _WEIGHTS
     if config.hf_hub_filename:

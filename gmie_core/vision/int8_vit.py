@@ -5,6 +5,8 @@ the layer scales into weights, computes the last block for the class token alone
 error. Scales of activations are taken from each image as it runs, so no image affects another.
 """
 
+from typing import Any
+
 import numpy as np
 import onnx
 import torch
@@ -21,7 +23,7 @@ _SMOOTHING = 0.6  # the share of an input channel's range that moves into the we
 _GELU_ZERO = 38  # GELU is never below -0.17, which leaves this many of 255 steps when its peak is 1
 
 
-def is_plain_vit(network: nn.Module) -> bool:
+def is_plain_vit(network: Any) -> bool:
     """Whether `build_int8_vit` knows every layer of this network."""
     known = (
         *(VisionTransformer, Block, layers.PatchEmbed, layers.Attention, layers.Mlp, layers.LayerScale),
@@ -31,6 +33,7 @@ def is_plain_vit(network: nn.Module) -> bool:
     if type(network) is not VisionTransformer or any(type(part) not in known for part in network.modules()):
         return False
     extras = [network.patch_embed.norm, network.fc_norm]
+    block: Any
     for block in network.blocks:
         extras += [block.attn.q_norm, block.attn.norm, block.mlp.norm, block.attn.gate or nn.Identity()]
     return (
@@ -103,7 +106,7 @@ def _tokens(graph: Graph, source: PixelNetwork, size: int) -> tuple[str, int]:
     return graph("Concat", black[:, :prefix], patches, axis=1), black.shape[1]
 
 
-def _block(graph: Graph, tokens: str, count: int, block: Block, peaks: dict[nn.Module, Tensor]) -> str:
+def _block(graph: Graph, tokens: str, count: int, block: Any, peaks: dict[nn.Module, Tensor]) -> str:
     attention, mlp = block.attn, block.mlp
     normed, weight, bias = _smoothed_norm(graph, tokens, block.norm1, attention.qkv, peaks)
     out_weight, out_bias = _weights(attention.proj, block.ls1)
@@ -119,7 +122,7 @@ def _block(graph: Graph, tokens: str, count: int, block: Block, peaks: dict[nn.M
     return graph("Add", tokens, _int8_gelu_linear(graph, hidden, count, *_weights(mlp.fc2, block.ls2)))
 
 
-def _class_token_block(graph: Graph, tokens: str, block: Block, peaks: dict[nn.Module, Tensor]) -> str:
+def _class_token_block(graph: Graph, tokens: str, block: Any, peaks: dict[nn.Module, Tensor]) -> str:
     """The last block's class token [1, 1, d]. One row is cheap, so it stays in float32."""
     attention, mlp = block.attn, block.mlp
     normed, weight, bias = _smoothed_norm(graph, tokens, block.norm1, attention.qkv, peaks)

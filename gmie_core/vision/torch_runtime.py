@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +21,7 @@ CUDA_BATCH = 16
 class PixelNetwork(nn.Module):
     """A backbone with its normalisation: pixels [n, size, size, 3] in 0..255 to embeddings [n, d]."""
 
+    network: Any  # its layers differ from one architecture to the next
     mean: Tensor
     std: Tensor
 

@@ -83,6 +83,11 @@ def test_weights_that_lack_a_layer_are_refused(timm_folder):
         fetch_backbone(str(timm_folder)).build()
 
 
+def test_a_size_that_would_crop_the_image_is_refused():
+    with pytest.raises(BackboneError, match="multiple of 14"):
+        fetch_backbone(f"{PRESETS['default']}@200").build()
+
+
 def test_an_unusable_cache_folder_is_named(tmp_path, monkeypatch):
     (tmp_path / "file").touch()
     monkeypatch.setenv("GMIE_CACHE_DIR", str(tmp_path / "file"))
