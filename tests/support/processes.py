@@ -8,7 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 
 import httpx
@@ -139,8 +140,10 @@ class Server(Process):
         super().__init__([*command, *arguments], folder, env=environment(**settings), cwd=folder)
 
     def is_ready(self):
-        with suppress(httpx.TransportError):
-            return httpx.get(f"{self.url}/health/ready").status_code == 200
+        """Not through httpx, whose every new client loads the certificates: too dear to poll with."""
+        with suppress(OSError, HTTPException), closing(HTTPConnection("127.0.0.1", self.port, 1)) as probe:
+            probe.request("GET", "/health/ready")
+            return probe.getresponse().status == 200
 
 
 class Worker(Process):
