@@ -66,20 +66,20 @@ def build_network(name: str, *, pretrained: bool = False) -> ResNet:
 
 @dataclass(frozen=True)
 class Descriptor:
-    """An embedding: the maps of `blocks`, each averaged over `grid` x `grid` cells and scaled to unit length.
+    """An embedding: the map of each (block, grid), averaged in grid x grid cells and scaled to unit length.
 
     With `mirror` it is the mean for the image and its mirror image.
     """
 
-    blocks: Sequence[int]
-    grid: int
+    parts: Sequence[tuple[int, int]]
     mirror: bool
 
 
-LAST_LAYER = Descriptor((-1,), grid=1, mirror=False)
+LAST_LAYER = Descriptor([(-1, 1)], mirror=False)
+# The last block keeps little beyond what tells the base classes apart; earlier ones serve new classes.
 MULTI_LAYER = {
-    "resnet20": Descriptor((2, 5, 6, 7, 8), grid=2, mirror=True),
-    "resnet18": Descriptor((5, 6, 7), grid=1, mirror=True),
+    "resnet20": Descriptor([(2, 2), (5, 2), (6, 2), (7, 2), (8, 1)], mirror=True),
+    "resnet18": Descriptor([(5, 1), (6, 1), (7, 1)], mirror=True),
 }
 
 
@@ -96,7 +96,7 @@ class Describer(nn.Module):
 
     def _describe(self, images: Tensor) -> Tensor:
         maps = self.network(images)
-        cells = [adaptive_avg_pool2d(maps[block], self.descriptor.grid) for block in self.descriptor.blocks]
+        cells = [adaptive_avg_pool2d(maps[block], grid) for block, grid in self.descriptor.parts]
         return torch.cat([normalize(part.flatten(1)) for part in cells], 1)
 
 

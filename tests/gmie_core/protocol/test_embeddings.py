@@ -41,7 +41,7 @@ def test_only_images_whose_content_changed_are_embedded_again(tmp_path, samples)
 
 def test_two_descriptors_of_one_network_do_not_share_embeddings(tmp_path, samples):
     embed(embedder_in(tmp_path / "one"), samples)
-    assert embed(embedder_in(tmp_path / "two", Descriptor([7], 1, False)), samples)[1] == samples
+    assert embed(embedder_in(tmp_path / "two", Descriptor([(7, 1)], False)), samples)[1] == samples
 
 
 def test_a_damaged_cache_is_computed_again(tmp_path, samples):
