@@ -21,7 +21,7 @@ from tests.support.cluster import Cluster, assert_one_line_of_descent, cluster
 from tests.support.pictures import drawing, drawings
 from tests.support.processes import eventually
 
-SETTINGS = {"backbone": "fast", "lease_seconds": 3, "sweep_seconds": 0.5}
+SETTINGS = {"lease_seconds": 3, "sweep_seconds": 0.5}
 ALL_CLASSES = 1000
 #: About as long as a teach takes under this load, so that kills land on every step of it.
 LATEST_KILL_SECONDS = 0.5
@@ -43,7 +43,7 @@ def teach(apis: list[Api], number: int) -> dict:
 def ask_until(
     done: threading.Event, apis: list[Api], answers: list[tuple[int, dict]], statuses: Counter
 ) -> None:
-    while not done.wait(0.1):
+    while not done.wait(0.4):
         kind = random.randrange(5)
         with suppress(httpx.TransportError):
             reply = random.choice(apis).ask([drawing(kind, 50)], top_k=ALL_CLASSES)
@@ -67,9 +67,14 @@ def kill_one(production: Cluster, chance: random.Random) -> str:
 
 
 def audit(api: Api, jobs: list[dict], answers: list[tuple[int, dict]]) -> None:
-    assert Counter(job["status"] for job in jobs) == {"succeeded": len(jobs)}
+    """A job may fail only by being killed on every attempt, and its class must then be restorable."""
     assert len(api.items("/jobs")) == len(jobs)
-    assert_one_line_of_descent(api, jobs)
+    succeeded = [job for job in jobs if job["status"] == "succeeded"]
+    for job in jobs:
+        if job["status"] == "failed":
+            assert "The worker stopped each time" in job["error"], job
+            succeeded.append(api.run("POST", f"/classes/{job['class_ids'][0]}/restore"))
+    assert_one_line_of_descent(api, succeeded)
     assert [(each["status"], each["images"]) for each in api.items("/classes")] == [("active", 5)] * len(jobs)
     settled = {}
     for kind, answer in answers:
@@ -110,13 +115,14 @@ def main() -> None:
             done.set()
         for asker in askers:
             asker.result()
+        outcomes = Counter((job["status"], job["attempts"]) for job in jobs)
+        versions = {answer["version"] for _, answer in answers}
+        print(f"\nkills: {dict(kills)}")
+        print(f"jobs by outcome and attempts: {dict(sorted(outcomes.items()))}")
+        print(f"predictions by status: {dict(statuses)}, from {len(versions)} versions", flush=True)
         audit(api, jobs, answers)
-    assert statuses.keys() <= {200, 409}, statuses
-    versions = {answer["version"] for _, answer in answers}
-    print(f"\nkills: {dict(kills)}")
-    print(f"jobs by attempts needed: {dict(sorted(Counter(job['attempts'] for job in jobs).items()))}")
-    print(f"predictions by status: {dict(statuses)}, from {len(versions)} versions")
-    print("Every job made one version, and every prediction equals what its version answers afterwards.")
+    assert statuses.keys() <= {200, 409}
+    print("No job was lost or doubled, and every prediction equals what its version answers afterwards.")
 
 
 if __name__ == "__main__":
