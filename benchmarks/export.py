@@ -26,7 +26,7 @@ print(json.dumps([session.run(["label"], {"image": image})[0][0] or None for ima
 
 
 def main(
-    data: Annotated[Path, typer.Argument(help="Holds grocery/.")], classes: int = 60, photos: int = 500
+    data: Annotated[Path, typer.Argument(help="Holds grocery/.")], classes: int = 40, photos: int = 500
 ) -> None:
     """The photos are drawn from all 81 classes, so some are of classes that were not taught."""
     paths = random.Random(0).sample(
