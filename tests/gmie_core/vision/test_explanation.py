@@ -11,17 +11,17 @@ from gmie_core.vision.explanation import heat_map
 
 @pytest.fixture(scope="module", params=["default", "mobilenetv3_large_100.ra_in1k"])
 def taught(request, real_data, tuned):
-    """An embedder, a head of four grocery classes, and one more photo of each."""
+    """An embedder, a head of four grocery classes, and two more photos of each."""
     embedder = tuned if request.param == "default" else load_embedder(request.param, runtime="torch")
     folders = [
         real_data / "grocery/train" / name for name in ("Banana", "Cucumber", "Arla-Standard-Milk", "Orange")
     ]
     photos = [
-        [decode_image(path.read_bytes()) for path in sorted(folder.iterdir())[:4]] for folder in folders
+        [decode_image(path.read_bytes()) for path in sorted(folder.iterdir())[:5]] for folder in folders
     ]
     shots = embedder.embed([photo for group in photos for photo in group[:3]])
     head = Head(run_session(None, shots, torch.arange(4).repeat_interleave(3)).state)
-    return embedder, head, [group[3].resize((224, 224)) for group in photos]
+    return embedder, head, [[photo.resize((224, 224)) for photo in group[3:]] for group in photos]
 
 
 def without(photo, heat):
@@ -33,18 +33,22 @@ def without(photo, heat):
 
 
 def test_hiding_the_hot_region_lowers_the_score_more_than_hiding_the_cold_one(taught):
+    """On average: where a heap of fruit fills the frame, no third of it matters more than another."""
     embedder, head, photos = taught
-    for row, photo in enumerate(photos[:3]):
-        heat = heat_map(embedder, photo, lambda embedding, row=row: head.scores(embedding)[0, row])
-        assert heat.min() >= 0
-        assert heat.max() == 1
-        hot, cold = head.scores(embedder.embed([without(photo, heat), without(photo, -heat)]))[:, row]
-        assert hot < cold
+    gaps = []
+    for row, group in enumerate(photos):
+        for photo in group:
+            heat = heat_map(embedder, photo, lambda embedding, row=row: head.scores(embedding)[0, row])
+            assert heat.min() >= 0
+            assert heat.max() == 1
+            hot, cold = head.scores(embedder.embed([without(photo, heat), without(photo, -heat)]))[:, row]
+            gaps.append(cold - hot)
+    assert torch.stack(gaps).mean() > 0.08
 
 
 def test_of_two_things_in_a_photo_the_map_marks_the_one_asked_about(taught):
     embedder, head, photos = taught
-    both = Image.fromarray(np.hstack([photos[0], photos[2]]))
+    both = Image.fromarray(np.hstack([photos[0][0], photos[2][0]]))
     for row, side in ((0, 0), (2, 1)):
         heat = heat_map(embedder, both, lambda embedding, row=row: head.scores(embedding)[0, row])
         halves = [half.sum() for half in heat.chunk(2, dim=1)]
