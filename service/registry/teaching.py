@@ -141,15 +141,27 @@ class _Lesson:
 
     def add_images(self, examples: Sequence[Example], targets: dict[str | None, int]) -> None:
         copies = self._stored_copies([each.file.checksum for each in examples])
+        clashes = []
         for file, role, name in examples:
             place = Place(targets.get(name), role)
             copy = copies.get(file.checksum)
             if copy is None:
                 copy = copies[file.checksum] = _Copy(self.project.next_id(), place, file.filename)
                 self.new_images[copy.id] = (place, file)
+            elif self.doomed & {copy.id, copy.place.class_id}:
+                raise ConflictError(
+                    f"'{file.filename}' is being deleted or moved. Send it again when that job has ended."
+                )
+            elif copy.place != place:
+                clashes.append((file, place, copy))
             else:
-                self._skip_duplicate(file, place, copy)
+                self._skip_duplicate(file, copy)
             self.image_ids.append(copy.id)
+        if clashes:
+            # All at once, so that a large archive need not be sent again for each.
+            named = [self._describe_clash(*clash) for clash in clashes[:MAX_NAMED_FILES]]
+            more = [f"And {len(clashes) - len(named):,} more."] if len(clashes) > len(named) else []
+            raise ConflictError(" ".join(["A photo has one place.", *named, *more]))
 
     def _stored_copies(self, checksums: Sequence[str]) -> dict[str, _Copy]:
         query = select(Image.checksum, Image.id, Image.class_id, Image.role, Image.filename)
@@ -161,26 +173,21 @@ class _Lesson:
             )
         }
 
-    def _skip_duplicate(self, file: StoredFile, place: Place, copy: _Copy) -> None:
-        if self.doomed & {copy.id, copy.place.class_id}:
-            raise ConflictError(
-                f"'{file.filename}' is being deleted or moved. Send it again when that job has ended."
-            )
-        if copy.place != place:
-            advice = (
-                "Leave one out"
-                if copy.id in self.new_images
-                else f"Move or delete image {public_id(copy.id)}"
-            )
-            raise ConflictError(
-                f"'{file.filename}', sent as {self._describe(place)}, is the same photo as "
-                f"'{copy.filename}', {self._describe(copy.place)}. A photo has one place. {advice}."
-            )
+    def _skip_duplicate(self, file: StoredFile, copy: _Copy) -> None:
         self.spare_blobs.append(file.blob_key)
         message = (
             f"Skipped '{file.filename}': it is the same photo as '{copy.filename}', which is used instead."
         )
         self.findings.append(Finding(kind="duplicate", message=message))
+
+    def _describe_clash(self, file: StoredFile, place: Place, copy: _Copy) -> str:
+        advice = (
+            "leave one out" if copy.id in self.new_images else f"move or delete image {public_id(copy.id)}"
+        )
+        return (
+            f"'{file.filename}', sent as {self._describe(place)}, is the same photo as "
+            f"'{copy.filename}', {self._describe(copy.place)}: {advice}."
+        )
 
     def _describe(self, place: Place) -> str:
         if place.class_id is None:

@@ -82,6 +82,13 @@ def test_the_same_photo_twice_is_skipped_and_in_two_places_is_refused(api):
     Api.fresh(api.server).teach("lime", [photo])
 
 
+def test_every_photo_that_has_two_places_is_named_in_one_refusal(api):
+    photos = drawings(0, 3)
+    shots, tests = ({f"{kind}{n}.jpg": photo for n, photo in enumerate(photos)} for kind in ("shot", "test"))
+    detail = refused(api.submit("kiwi", shots, tests), 409)
+    assert all(f"'{name}'" in detail for name in (*shots, *tests))
+
+
 def test_an_idempotency_key_repeats_a_request_and_refuses_a_different_one(api):
     once = {"Idempotency-Key": "abc"}
     job = ok(api.submit("kiwi", drawings(0), headers=once), 202)
