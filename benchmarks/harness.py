@@ -1,9 +1,9 @@
 """A light load generator, so that the client takes little of the cores it shares with the server."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -70,6 +70,18 @@ def memory(server: Server) -> tuple[int, int]:
     shared = [each.rss - each.uss for each in usage]
     resident = sum(each.rss for each in usage)
     return resident // MB, (resident - sum(shared) + max(shared)) // MB
+
+
+def peak_during(server: Server, action: Callable[[], object]) -> tuple[int, int]:
+    readings = []
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(action)
+        while not running.done():
+            with suppress(psutil.NoSuchProcess):  # an export's child has just ended
+                readings.append(memory(server))
+            time.sleep(0.2)
+        running.result()
+    return max([*readings, memory(server)])
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -2,21 +2,24 @@
 
 import io
 import random
-import time
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
-import psutil
 import typer
 from PIL import Image
 
-from benchmarks.harness import PHONE_PHOTO, load, memory, print_table, shop_photos, teach_groceries
+from benchmarks.harness import (
+    PHONE_PHOTO,
+    load,
+    memory,
+    peak_during,
+    print_table,
+    shop_photos,
+    teach_groceries,
+)
 from tests.support.api import Api
 from tests.support.processes import Server
 
@@ -39,18 +42,6 @@ def varied_images(data: Path) -> list[bytes]:
     images = [*photos[::2], *(path.read_bytes() for path in sorted(samples)), *resized]
     chance.shuffle(images)
     return images
-
-
-def peak_during(server: Server, action: Callable[[], object]) -> tuple[int, int]:
-    readings = []
-    with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(action)
-        while not running.done():
-            with suppress(psutil.NoSuchProcess):  # an export's child has just ended
-                readings.append(memory(server))
-            time.sleep(0.2)
-        running.result()
-    return max([*readings, memory(server)])
 
 
 def main(

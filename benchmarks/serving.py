@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import httpx
+import torch
 import typer
 
 from benchmarks.harness import PHONE_PHOTO, load, print_table, shop_photos, teach_groceries
@@ -72,7 +73,9 @@ def main(
             teach_groceries(server, data, 10)
             ours = measure(server.port, data, seconds)
         theirs = {f"LitServe, {name}": measure_peer(options) for name, options in setups.items()}
-        drafts = [measure_peer("--draft"), measure_peer(f"--workers {cores} --batch 8 --draft")]
+        # Emulated bfloat16 is far slower than float32.
+        shortcuts = "--draft --bfloat16" if torch.cpu._is_avx512_bf16_supported() else "--draft"
+        tuned = [measure_peer(shortcuts), measure_peer(f"--workers {cores} --batch 8 {shortcuts}")]
 
     def best(runs: list[list[float]]) -> list[float]:
         return [
@@ -82,13 +85,13 @@ def main(
     def ratios(runs: list[list[float]]) -> list[str]:
         return [f"{mine / other:.2f}" for mine, other in zip(ours, best(runs), strict=True)]
 
-    rows = {"gmie": ours, **theirs, "LitServe, with gmie's JPEG shortcut added": best(drafts)}
+    rows = {"gmie": ours, **theirs, f"LitServe, tuned by hand ({shortcuts})": best(tuned)}
     print_table(
         ["", "348 px, images/s", "8 MP, images/s", "348 px, ms", "8 MP, ms"],
         [
             *([name, *(f"{value:.1f}" for value in values)] for name, values in rows.items()),
             ["gmie / LitServe's best", *ratios([*theirs.values()])],
-            ["gmie / LitServe with the shortcut", *ratios(drafts)],
+            ["gmie / LitServe tuned by hand", *ratios(tuned)],
         ],
     )
 
