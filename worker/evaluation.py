@@ -57,10 +57,12 @@ def choose_sample(syllabus: Syllabus) -> Sample:
 
 
 def validate(
-    state: State, shots: Mapping[int, int], folds: Mapping[int, int], vectors: Vectors
+    state: State, shots: Mapping[int, int], folds: Mapping[int, int], vectors: Vectors, threads: int
 ) -> CrossValidation:
     labels = torch.from_numpy(_labels(shots, folds))
-    return cross_validate(state, vectors.stack(folds), labels, torch.tensor(list(folds.values())))
+    return cross_validate(
+        state, vectors.stack(folds), labels, torch.tensor(list(folds.values())), threads=threads
+    )
 
 
 def estimate(syllabus: Syllabus, sample: Sample, validation: CrossValidation, before: Outcomes) -> Result:

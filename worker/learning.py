@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from gmie_core.method import SessionResult, SessionSettings, State, calibrate, revise_session, run_session
+from gmie_core.vision.cores import available_cores
 from service.errors import DamagedError
 from service.registry import versions
 from service.registry.jobs import Claim
@@ -46,7 +47,8 @@ def make_draft(context: Context, claim: Claim, heartbeat: Heartbeat, briefing: B
         session = _run_session(syllabus, previous, vectors, embedder.device)
         heartbeat.advance((1 + PROGRESS) / 2)
         state = session.state
-        validation = evaluation.validate(state, syllabus.ledger.shots, sample.folds, vectors)
+        threads = context.settings.threads or available_cores()
+        validation = evaluation.validate(state, syllabus.ledger.shots, sample.folds, vectors, threads)
         holdout = evaluation.hold_out(syllabus, state, previous, briefing.deleted_classes, vectors)
         estimate = evaluation.estimate(syllabus, sample, validation, briefing.parent_estimate)
         manifest |= {"losses": session.losses, "calibration": asdict(calibrate(state, validation))}

@@ -1,5 +1,6 @@
 """Cross-validation of the closed-form head, from the statistics and without a session."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import torch
@@ -35,8 +36,14 @@ class CrossValidation:
     rival_similarity: Tensor  # [n], or -1 if there is no rival
 
 
-def cross_validate(state: State, embeddings: Tensor, labels: Tensor, folds: Tensor) -> CrossValidation:
-    """Score embeddings [n, d] that `state` has learned, each by a head refitted without its fold [n]."""
+@torch.inference_mode(False)
+def cross_validate(
+    state: State, embeddings: Tensor, labels: Tensor, folds: Tensor, *, threads: int = 1
+) -> CrossValidation:
+    """Score embeddings [n, d] that `state` has learned, each by a head refitted without its fold [n].
+
+    `threads` folds are fitted at a time, which does not change the result.
+    """
     embeddings, labels = checked_examples(embeddings, labels, state.dimension)
     count, classes = len(labels), len(state.counts)
     rows = state.statistics.rows(labels)
@@ -48,7 +55,7 @@ def cross_validate(state: State, embeddings: Tensor, labels: Tensor, folds: Tens
     own_score, own_similarity, rival_similarity = torch.zeros(3, count)
     rival_scores, tail_scores = torch.zeros(count, rivals), torch.zeros(count, len(tail))
 
-    for fold in folds.unique():
+    def score(fold: Tensor) -> None:
         held = folds == fold
         out = held & (state.counts[rows] > 1)  # a one-image class stays in, to compete
         rest = state.statistics
@@ -70,6 +77,9 @@ def cross_validate(state: State, embeddings: Tensor, labels: Tensor, folds: Tens
             standard = standardise(unit)
             own_similarity[block] = torch.linalg.vecdot(standard, prototypes[own[:, 0]])
             rival_similarity[block] = torch.linalg.vecdot(standard, prototypes[best[:, 0]])
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(score, folds.unique()))
 
     contested = rival_scores[:, 0].isfinite()
     rival = torch.where(contested, state.class_ids[rival_rows], -1)

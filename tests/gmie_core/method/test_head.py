@@ -167,3 +167,14 @@ def test_one_thing_under_two_names_is_named_once(world):
     state, validation, _ = teach(x, y)
     assert find_lookalikes(state, validation, [40]) == [(40, 1)]
     assert find_lookalikes(state, validation, [0, 1, 2, 3, 40]) == [(1, 40)]
+
+
+def test_cross_validation_is_the_same_on_several_threads_and_in_inference_mode():
+    generator = torch.Generator().manual_seed(0)
+    labels, folds = torch.arange(12).repeat_interleave(5), torch.arange(60) % 5
+    embeddings = torch.randn(12, 32, generator=generator)[labels] + torch.randn(60, 32, generator=generator)
+    state = run_session(None, embeddings, labels).state
+    alone = cross_validate(state, embeddings, labels, folds)
+    with torch.inference_mode():
+        together = cross_validate(state, embeddings.clone(), labels, folds, threads=4)
+    torch.testing.assert_close(vars(together), vars(alone), rtol=0, atol=0)
