@@ -6,7 +6,6 @@ from contextlib import closing
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
@@ -72,12 +71,14 @@ def measure(data: Path, embedder: Embedder, classes: int, repeats: int) -> list[
         with server, Api(server, "many") as api, Api(server, "few") as few:
             eventually(lambda: api.items("/versions") and few.items("/versions"), 3600, 0.5)
             teach_and_recognise(api, "warm-up", lessons.pop())
-            lessons = lessons[:repeats]
-            classify = median(seconds_of(partial(api.predict, photos)) for photos in lessons)
-            teach = median(
-                seconds_of(partial(teach_and_recognise, api, f"new {n}", photos))
-                for n, photos in enumerate(lessons)
-            )
+            pairs = [
+                (
+                    seconds_of(partial(api.predict, photos)),
+                    seconds_of(partial(teach_and_recognise, api, f"new {n}", photos)),
+                )
+                for n, photos in enumerate(lessons[:repeats])
+            ]
+            classify, teach = np.median(pairs, axis=0)
             with closing(HTTPConnection("127.0.0.1", server.port)) as connection:
                 in_turn = [
                     [post(connection, f"/v1/projects/{name}/predict", photo) for name in ("few", "many")]

@@ -63,19 +63,21 @@ def main(
         "a worker per core, no batches": f"--workers {cores}",
         "a worker per core, batches of 8": f"--workers {cores} --batch 8",
     }
-    with TemporaryDirectory() as folder:
+    # Emulated bfloat16 is far slower than float32.
+    shortcuts = "--draft --bfloat16" if torch.cpu._is_avx512_bf16_supported() else "--draft"
+    our_runs = []
+    with TemporaryDirectory() as folder, Server(folder) as server:
+        teach_groceries(server, data, 10)
 
-        def measure_peer(options: str) -> list[float]:
+        def take_turns(options: str) -> list[float]:
+            """gmie runs before each set-up of the peer, so that a drift of the machine meets both."""
+            our_runs.append(measure(server.port, data, seconds))
             with Peer(folder, peer, options) as process:
                 return measure(process.port, data, seconds)
 
-        with Server(folder) as server:
-            teach_groceries(server, data, 10)
-            ours = measure(server.port, data, seconds)
-        theirs = {f"LitServe, {name}": measure_peer(options) for name, options in setups.items()}
-        # Emulated bfloat16 is far slower than float32.
-        shortcuts = "--draft --bfloat16" if torch.cpu._is_avx512_bf16_supported() else "--draft"
-        tuned = [measure_peer(shortcuts), measure_peer(f"--workers {cores} --batch 8 {shortcuts}")]
+        theirs = {f"LitServe, {name}": take_turns(options) for name, options in setups.items()}
+        tuned = [take_turns(shortcuts), take_turns(f"--workers {cores} --batch 8 {shortcuts}")]
+    ours = [median(column) for column in zip(*our_runs, strict=True)]
 
     def best(runs: list[list[float]]) -> list[float]:
         return [
@@ -85,7 +87,11 @@ def main(
     def ratios(runs: list[list[float]]) -> list[str]:
         return [f"{mine / other:.2f}" for mine, other in zip(ours, best(runs), strict=True)]
 
-    rows = {"gmie": ours, **theirs, f"LitServe, tuned by hand ({shortcuts})": best(tuned)}
+    rows = {
+        f"gmie, median of {len(our_runs)}": ours,
+        **theirs,
+        f"LitServe, tuned by hand ({shortcuts})": best(tuned),
+    }
     print_table(
         ["", "348 px, images/s", "8 MP, images/s", "348 px, ms", "8 MP, ms"],
         [
