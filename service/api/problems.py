@@ -16,6 +16,7 @@ from gmie_core.vision.backbones import BackboneError
 from gmie_core.vision.onnx_runtime import ConversionError
 from service.api.schemas.common import Problem
 from service.errors import OutageError, ServiceError
+from service.registry.projects import NAME_PATTERN
 
 MEDIA_TYPE = "application/problem+json"
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
@@ -85,6 +86,8 @@ def _describe(error: Mapping[str, Any]) -> str:
         return f"`{field}` is missing or empty."
     if "Expected UploadFile" in error["msg"]:
         return f"`{field}` holds text, not a file. With curl, write `-F {field}=@FILE`."
+    if error.get("ctx", {}).get("pattern") == NAME_PATTERN:
+        return f"`{field}` takes up to 63 of A-Z, a-z, 0-9, `_`, `.` and `-`, a letter or digit first."
     if field == "body":
         return f"The body must be a JSON object, sent as `Content-Type: application/json` ({error['msg']})."
     return f"`{field}`: {error['msg']}."

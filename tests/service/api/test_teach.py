@@ -155,6 +155,10 @@ def test_a_version_that_loses_too_much_is_registered_but_not_activated(api):
     assert api.classes()["twin"]["status"] == "active"
 
 
+def test_a_project_name_with_a_space_is_refused_in_plain_words(api):
+    assert "letter or digit" in refused(api.post(api.root("/v1/projects"), json={"name": "My shop"}), 422)
+
+
 def test_deleting_a_project_erases_its_files(api):
     before = stored_files(api.server)
     job = api.teach("kiwi", drawings(0))
