@@ -200,7 +200,9 @@ def test_other_files_are_not_images(data):
         decode_image(data)
 
 
-@pytest.mark.parametrize("name", [*LOSSY.keys() - {"mpo", "animated gif"}, "png", "bmp", "float colour tiff"])
+@pytest.mark.parametrize(
+    "name", sorted([*LOSSY.keys() - {"mpo", "animated gif"}, "png", "bmp", "float colour tiff"])
+)
 def test_half_a_file_is_called_truncated(name):
     with pytest.raises(ImageError, match="truncated") as caught:
         decode_image(FILES[name][: len(FILES[name]) // 2], 224)
