@@ -60,8 +60,15 @@ class BlobStore:
 
     def remove(self, key: str) -> None:
         """Remove a blob, or a folder with all that it holds."""
-        with _naming_outages(), suppress(FileNotFoundError):
-            self._files.rm(f"{self._root}/{key}", recursive=True)
+        path = f"{self._root}/{key}"
+        with _naming_outages():
+            while True:
+                try:
+                    self._files.rm(path, recursive=True)
+                    return
+                except FileNotFoundError:  # it may be only one file in it, which another process removed
+                    if not self._files.exists(path):
+                        return
 
 
 @contextmanager
