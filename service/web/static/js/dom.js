@@ -31,10 +31,19 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** Like fill, but keyboard focus stays on the control with the same `data-key`, or else near it. */
+/**
+ * Like fill, for what may be in use. A child that stays is not taken out and put back, which would cancel a click or a
+ * half-composed character. Keyboard focus goes to the control with the same `data-key`, or else near it.
+ */
 export function refill(element, ...children) {
   const focused = element.contains(document.activeElement) && document.activeElement;
-  fill(element, children);
+  const wanted = children.flat(Infinity).filter(Boolean);
+  for (const child of [...element.childNodes]) if (!wanted.includes(child)) child.remove();
+  let next = element.firstChild;
+  for (const child of wanted) {
+    if (child === next) next = next.nextSibling;
+    else element.insertBefore(child, next);
+  }
   if (focused) refocus(focused, element);
 }
 
@@ -44,6 +53,9 @@ export function refocus(control, container) {
   const target = control.isConnected ? control : keyed.find(({ dataset }) => dataset.key === control.dataset.key);
   if (!target) container.tabIndex = -1;
   (target ?? container).focus({ preventScroll: true });
+  if (target && target !== control && control.selectionStart != null) {
+    target.setSelectionRange(control.selectionStart, control.selectionEnd, control.selectionDirection);
+  }
 }
 
 export function icon(name) {

@@ -72,10 +72,8 @@ async function route() {
   if (view.name !== viewName) history.replaceState(null, "", linkTo(view.name));
   document.title = `${view.title} · ${state.name} · gmie`;
 
-  const showNavigation = () => refill(header, navigation(views, view));
+  refill(header, navigation(views, view, signal));
   const showView = presenter(view, argument, signal);
-  showNavigation();
-  onChange(showNavigation, signal);
   if (view.followsChanges) onChange(showView, signal);
   await showView();
   if (signal.aborted) return;

@@ -1,13 +1,13 @@
 // The sidebar, which on a phone is a bar at the top and tabs at the bottom.
 
-import { h, icon } from "../dom.js";
+import { fill, h, icon } from "../dom.js";
 import { count } from "../format.js";
-import { linkTo, state } from "../store.js";
+import { linkTo, onChange, state } from "../store.js";
 import { projectSwitcher } from "./projects.js";
 
 export const brand = () => h(".brand", h("img", { src: "static/logo.svg", alt: "" }), h("span", "gmie"));
 
-export function navigation(views, current) {
+export function navigation(views, current, signal) {
   const link = ({ name, title, symbol }) =>
     h(
       "a",
@@ -19,7 +19,7 @@ export function navigation(views, current) {
     brand(),
     projectSwitcher(current?.name),
     h("nav.tabs", { "aria-label": "Views" }, views.filter(({ aside }) => !aside).map(link)),
-    state.project && servedVersion(),
+    state.project && servedVersion(signal),
     h(
       "nav.aside",
       { "aria-label": "More" },
@@ -29,13 +29,19 @@ export function navigation(views, current) {
   ];
 }
 
-function servedVersion() {
-  const version = state.project.active_version;
-  const classes = state.classes.filter(({ status }) => status === "active").length;
-  return h(
-    ".served",
-    { class: classes ? "live" : null },
-    h("strong", version ? `Version ${version}` : "Nothing taught yet"),
-    version && h("span", `Serving ${count(classes, "class")}`),
-  );
+/** Follows the project until `signal` aborts. */
+function servedVersion(signal) {
+  const element = h(".served");
+  function draw() {
+    const version = state.project.active_version;
+    const classes = state.classes.filter(({ status }) => status === "active").length;
+    element.classList.toggle("live", classes > 0);
+    return fill(
+      element,
+      h("strong", version ? `Version ${version}` : "Nothing taught yet"),
+      version && h("span", `Serving ${count(classes, "class")}`),
+    );
+  }
+  onChange(draw, signal);
+  return draw();
 }

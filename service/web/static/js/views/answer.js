@@ -1,7 +1,7 @@
 // One classified photo: the answer, its reasons, and the ways to correct it.
 
 import { form } from "../api.js";
-import { h, icon } from "../dom.js";
+import { h, icon, refill } from "../dom.js";
 import { percent, quoted } from "../format.js";
 import { runJob } from "../jobs.js";
 import { linkTo, may } from "../store.js";
@@ -68,36 +68,45 @@ export function nearestPhotos({ result }) {
   return nearest?.length && card("Nearest taught photos", "", null, h("ul.nearest", nearest.map(tile)));
 }
 
-export function answerPanel(desk, { onCorrected, onRetry }) {
-  const item = desk.chosen;
-  const { result } = item;
-  if (!result) return h("p.muted.waiting", icon("loader-circle"), "Classifying");
-  if (result.error) return notice("bad", result.error, button("Try again", { onclick: onRetry }));
+/** A function that draws the chosen photo's answer into `element`. */
+export function answerPanel(element, desk, onRetry) {
+  // A newer answer may arrive while a name is being typed, so the form lasts as long as its photo is chosen.
+  let [item, ownForm] = [null, null];
 
   /** `name` is null for a negative example. */
   async function correct(name) {
-    const [images, role] = [item.file, desk.role];
+    const [corrected, images, role] = [item, item.file, desk.role];
     const what = name === null ? "a negative example" : `a ${role === "test" ? "test " : ""}photo of ${quoted(name)}`;
     const [path, fields] = name === null ? ["/negatives", { images }] : ["/corrections", { name, role, images }];
     const classes = linkTo("classes");
     const job = await runJob(`Add ${what}`, "POST", path, { body: form(fields) });
     if (!job) return;
     const link = h("a.button", { href: `${classes}/${job.class_ids[0] ?? "negatives"}` }, "View");
-    item.correction = notice("accent", `Added as ${what}.`, link);
-    onCorrected();
+    corrected.correction = notice("accent", `Added as ${what}.`, link);
+    if (corrected === desk.chosen) draw();
   }
 
-  const mayCorrect = may("teach") && !item.correction;
-  return [
-    verdict(item),
-    h(
-      "ul.candidates",
-      { class: result.unknown && "doubted" },
-      result.top.map((each) => candidate(each, mayCorrect && correct)),
-    ),
-    item.correction,
-    mayCorrect && correctionForm(desk, correct),
-  ];
+  function content({ result, correction }) {
+    if (!result) return h("p.muted.waiting", icon("loader-circle"), "Classifying");
+    if (result.error) return notice("bad", result.error, button("Try again", { onclick: onRetry }));
+    const mayCorrect = may("teach") && !correction;
+    return [
+      verdict(item),
+      h(
+        "ul.candidates",
+        { class: result.unknown && "doubted" },
+        result.top.map((each) => candidate(each, mayCorrect && correct)),
+      ),
+      correction,
+      mayCorrect && ownForm,
+    ];
+  }
+
+  function draw() {
+    if (item !== desk.chosen) [item, ownForm] = [desk.chosen, correctionForm(desk, correct)];
+    refill(element, content(item));
+  }
+  return draw;
 }
 
 function verdict({ result, version }) {

@@ -25,7 +25,10 @@ export async function classifyView({ signal }) {
   const desk = openDesk();
   const view = h(".view");
   const [strip, left, right] = [h("ul.strip", { "aria-label": "Photos" }), h(".stack"), h("section.card.answer")];
-  let isAsking = false;
+  const split = h(".split.even", left, right);
+  const drawAnswer = answerPanel(right, desk, retry);
+  const tiles = new WeakMap();
+  let [isAsking, couldClassify] = [false, null];
 
   function add(files) {
     if (!files.length || !canClassify()) return;
@@ -85,16 +88,18 @@ export async function classifyView({ signal }) {
     isAsking = false;
   }
 
-  const drawStrip = () =>
-    refill(
-      strip,
-      desk.items.map((item, index) => stripItem(item, index, item === desk.chosen, choose)),
-    );
+  /** A tile is changed in place: answers arrive faster than a click ends. */
+  function drawTile(item) {
+    if (!tiles.has(item)) tiles.set(item, stripTile(item, choose));
+    return tiles.get(item)(item === desk.chosen);
+  }
+
+  const drawStrip = () => refill(strip, desk.items.map(drawTile));
   const drawReasons = () => refill(left, stage(desk), nearestPhotos(desk.chosen));
 
   function drawChosen() {
     drawReasons();
-    refill(right, answerPanel(desk, { onCorrected: drawChosen, onRetry: retry }));
+    drawAnswer();
   }
 
   function draw() {
@@ -105,7 +110,8 @@ export async function classifyView({ signal }) {
       symbol: "camera",
       onclick: () => void liveCamera(add, signal),
     });
-    if (!canClassify()) {
+    couldClassify = canClassify();
+    if (!couldClassify) {
       fill(
         view,
         title(),
@@ -123,14 +129,14 @@ export async function classifyView({ signal }) {
         view,
         title(iconButton("trash", "Clear these photos", { onclick: clear }), camera, pick("primary")),
         strip,
-        h(".split.even", left, right),
+        split,
       );
       choose(desk.chosen);
     }
   }
 
   draw();
-  onChange(draw, signal);
+  onChange(() => (couldClassify !== canClassify() ? draw() : desk.chosen && choose(desk.chosen)), signal);
   return acceptFiles(view, (entries) => add(photosAmong(entries)), signal);
 }
 
@@ -140,19 +146,19 @@ function verdict(result) {
   return result.unknown ? "Unknown" : result.label;
 }
 
-function stripItem(item, index, isChosen, choose) {
-  const { file, result, thumbnail } = item;
-  const attributes = {
-    type: "button",
-    "aria-pressed": isChosen,
-    "aria-label": `${file.name}: ${verdict(result)}`,
-    title: file.name,
+/** A function that brings the photo's tile up to date, and returns it. */
+function stripTile(item, choose) {
+  const label = h("span.clipped");
+  const attributes = { type: "button", title: item.file.name, onclick: () => choose(item) };
+  const control = h("button", attributes, item.thumbnail, label);
+  const tile = h("li", control);
+  return (isChosen) => {
+    const text = verdict(item.result);
+    Object.assign(control, { ariaPressed: isChosen, ariaLabel: `${item.file.name}: ${text}` });
+    label.classList.toggle("muted", !item.result?.label);
+    if (label.textContent !== text) fill(label, text);
+    return tile;
   };
-  const label = h("span.clipped", { class: !result?.label && "muted" }, verdict(result));
-  return h(
-    "li",
-    h("button", { ...attributes, "data-key": `photo ${index}`, onclick: () => choose(item) }, thumbnail, label),
-  );
 }
 
 function liveCamera(add, signal) {
