@@ -84,3 +84,17 @@ def test_the_next_name_can_be_typed_during_an_upload(visitor):
     visitor.sees_version(1)
     page.keyboard.type("rs")
     assert page.get_by_label("Class name").input_value() == "Bars"
+
+
+def test_a_click_survives_the_arrival_of_a_picture(visitor, taught):
+    page = visitor.page
+    with delayed(page, "**/thumbnail?size=1024"):
+        with delayed(page, "**/thumbnail?size=256"):
+            visitor.open("classes", taught["Disc"])
+            visitor.button("image-1").hover()
+            page.mouse.down()
+        expect(visitor.button("image-1").locator("img")).to_be_visible()
+        page.mouse.up()
+        place = visitor.button("Original").bounding_box()
+    expect(page.get_by_role("dialog").get_by_role("img", name="image-1")).to_be_visible()
+    assert visitor.button("Original").bounding_box() == place
