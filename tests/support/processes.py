@@ -21,7 +21,9 @@ GMIE = [sys.executable, "-m", "service.cli.main"]
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    """The port is left in TIME_WAIT, so that no other test is given it while the server starts."""
+    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
+        probe.accept()[0].close()
         return probe.getsockname()[1]
 
 
