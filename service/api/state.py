@@ -13,6 +13,7 @@ from gmie_core.vision.embedding import Embedder
 from service.backbones import Backbones
 from service.dispatch import Dispatcher
 from service.errors import OutageError
+from service.inference.allocator import return_large_buffers
 from service.inference.models import Models
 from service.inference.queue import EmbeddingQueue
 from service.metrics import Metrics
@@ -54,6 +55,7 @@ class Service:
     def start(self) -> None:
         # A head is too small to gain from more, and torch's idle threads would spin beside the backbone's.
         torch.set_num_threads(1)
+        return_large_buffers()
         threading.Thread(target=self._warm, name="gmie-warm", daemon=True).start()
 
     def queue(self, embedder: Embedder) -> EmbeddingQueue:

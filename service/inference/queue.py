@@ -1,8 +1,6 @@
 """The bounded line of images that wait for a backbone."""
 
 import asyncio
-import ctypes
-import platform
 import time
 from collections.abc import Callable, Sequence
 
@@ -11,16 +9,6 @@ from torch import Tensor
 
 from gmie_core.vision.decoding import ImageError, decode_image
 from gmie_core.vision.embedding import Embedder
-
-_M_MMAP_THRESHOLD = -3  # from malloc.h
-_M_TRIM_THRESHOLD = -1
-
-
-def _return_large_buffers() -> None:
-    """Left alone, glibc lets every thread keep up to 64 MB of the uploads and pixels that it has freed."""
-    if platform.libc_ver()[0] == "glibc":
-        for option in (_M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD):
-            ctypes.CDLL(None).mallopt(option, 3 * 2**20)
 
 
 class QueueFullError(Exception):
@@ -35,7 +23,6 @@ class EmbeddingQueue:
     """
 
     def __init__(self, embedder: Embedder, capacity: int, observe_wait: Callable[[float], None]) -> None:
-        _return_large_buffers()
         self._embedder = embedder
         self._capacity = capacity
         self._observe_wait = observe_wait
