@@ -1,5 +1,7 @@
 """Refusals. The message of each names the cause and what to do; the API sends it as `detail`."""
 
+import errno
+
 
 class ServiceError(Exception):
     status = 500
@@ -47,3 +49,7 @@ class DiskFullError(OutageError):
 
 class DamagedError(UnavailableError):
     """A stored file is missing or does not match its checksum."""
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

@@ -9,8 +9,9 @@ import structlog
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.api.problems import SPOOL_FULL, is_disk_full, problem
+from service.api.problems import SPOOL_FULL, problem
 from service.api.state import Service
+from service.errors import is_disk_full
 from service.registry.ids import new_token
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")

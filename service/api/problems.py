@@ -1,6 +1,5 @@
 """Every error leaves as `application/problem+json`."""
 
-import errno
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -15,8 +14,7 @@ from starlette.requests import ClientDisconnect
 from gmie_core.vision.backbones import BackboneError
 from gmie_core.vision.onnx_runtime import ConversionError
 from service.api.schemas.common import Problem
-from service.errors import OutageError, ServiceError
-from service.registry.projects import NAME_PATTERN
+from service.errors import OutageError, ServiceError, is_disk_full
 
 MEDIA_TYPE = "application/problem+json"
 HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
@@ -39,10 +37,6 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, 
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable, **more)
     content = body.model_dump(exclude=None if body.job else {"job"})
     return JSONResponse(content, status, HEADERS.get(status, {}) | dict(headers or {}), MEDIA_TYPE)
-
-
-def is_disk_full(error: BaseException | None) -> bool:
-    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def install(app: FastAPI) -> None:
@@ -86,8 +80,6 @@ def _describe(error: Mapping[str, Any]) -> str:
         return f"`{field}` is missing or empty."
     if "Expected UploadFile" in error["msg"]:
         return f"`{field}` holds text, not a file. With curl, write `-F {field}=@FILE`."
-    if error.get("ctx", {}).get("pattern") == NAME_PATTERN:
-        return f"`{field}` takes up to 63 of A-Z, a-z, 0-9, `_`, `.` and `-`, a letter or digit first."
     if field == "body":
         return f"The body must be a JSON object, sent as `Content-Type: application/json` ({error['msg']})."
     return f"`{field}`: {error['msg']}."

@@ -1,6 +1,5 @@
 """Images and weights, in a folder or on S3. Keys are made of tokens and numbers, never of users' text."""
 
-import errno
 import hashlib
 import os
 import re
@@ -11,7 +10,7 @@ from pathlib import Path
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from service.errors import DamagedError, DiskFullError, OutageError
+from service.errors import DamagedError, DiskFullError, OutageError, is_disk_full
 from service.registry.ids import new_token
 
 
@@ -76,7 +75,7 @@ def _naming_outages() -> Iterator[None]:
     try:
         yield
     except Exception as error:  # each file system has errors of its own
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(error):
             raise DiskFullError(
                 "The disk that holds the images and weights is full. Free some space."
             ) from error

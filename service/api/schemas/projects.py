@@ -2,7 +2,8 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, GetPydanticSchema
+from pydantic_core import core_schema
 
 from service.api.schemas.common import Command, Reply, Timestamp
 from service.registry.keys import Role
@@ -10,7 +11,13 @@ from service.registry.projects import NAME_PATTERN
 
 PRINTABLE = r"^[^\x00-\x1f\x7f]*$"
 
-ProjectName = Annotated[str, Field(pattern=NAME_PATTERN, examples=["shop"])]
+_NAME_SCHEMA = core_schema.custom_error_schema(
+    core_schema.str_schema(pattern=NAME_PATTERN),
+    "project_name",
+    custom_error_message="Use up to 63 of A-Z, a-z, 0-9, `_`, `.` and `-`, a letter or digit first",
+)
+
+ProjectName = Annotated[str, GetPydanticSchema(lambda *_: dict(_NAME_SCHEMA)), Field(examples=["shop"])]
 Strictness = Annotated[
     float,
     Field(ge=0, le=1, description="How readily an image is called unknown. 0.5 is the calibrated default."),
