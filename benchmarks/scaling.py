@@ -14,11 +14,11 @@ import typer
 
 from benchmarks.harness import MB, class_folders, memory, post, print_table, shop_photos
 from gmie_core.vision.embedding import Embedder, load_embedder
-from service.registry import Registry, garbage, images, projects, teaching
-from service.registry.blobs import project_folder
-from service.registry.plans import StoredFile
-from service.registry.submissions import Submission
-from service.settings import Settings
+from gmie_service.registry import Registry, garbage, images, projects, teaching
+from gmie_service.registry.blobs import project_folder
+from gmie_service.registry.plans import StoredFile
+from gmie_service.registry.submissions import Submission
+from gmie_service.settings import Settings
 from tests.support.api import Api
 from tests.support.processes import Server, eventually
 

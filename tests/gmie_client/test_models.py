@@ -51,4 +51,4 @@ def test_importing_the_client_loads_neither_torch_nor_the_service():
     script = "import sys, gmie_client; print(*{name.partition('.')[0] for name in sys.modules})"
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert "gmie_client" in loaded
-    assert not loaded & {"torch", "numpy", "PIL", "fastapi", "service", "worker", "gmie_core"}
+    assert not loaded & {"torch", "numpy", "PIL", "fastapi", "gmie_service", "gmie_worker", "gmie_core"}

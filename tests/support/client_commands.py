@@ -2,7 +2,7 @@
 
 from typer.testing import CliRunner
 
-from service.cli.main import app
+from gmie_service.cli.main import app
 from tests.support.pictures import drawing
 
 

@@ -17,7 +17,7 @@ import psutil
 import psycopg
 import pytest
 
-GMIE = [sys.executable, "-m", "service.cli.main"]
+GMIE = [sys.executable, "-m", "gmie_service.cli.main"]
 
 
 def free_port():

@@ -7,7 +7,7 @@ import psutil
 import pytest
 import redis
 
-from service import broker
+from gmie_service import broker
 from tests.support.api import WAIT, Api, ok, refused
 from tests.support.cluster import assert_one_line_of_descent, cluster
 from tests.support.pictures import drawing, drawings

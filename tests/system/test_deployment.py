@@ -6,18 +6,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-from service.settings import Settings
+from gmie_service.settings import Settings
 from tests.support.api import Api
 from tests.support.pictures import drawing
 from tests.support.processes import Server, environment, program
 
 ROOT = Path(__file__).parents[2]
-PACKAGES = ("gmie_client", "gmie_core", "service", "worker")
+PACKAGES = ("client/gmie_client", "gmie_core", "service/gmie_service", "worker/gmie_worker")
 
 
-def files_below(root):
-    found = (path for package in PACKAGES for path in (root / package).rglob("*"))
-    return {path.relative_to(root) for path in found if path.is_file() and "__pycache__" not in path.parts}
+def files_below(package):
+    found = (path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return {path.relative_to(package) for path in found}
 
 
 def test_an_installed_wheel_is_whole_and_runs_the_main_job_outside_the_checkout(tmp_path):
@@ -33,7 +33,8 @@ def test_an_installed_wheel_is_whole_and_runs_the_main_job_outside_the_checkout(
         ROOT,
     ]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-    assert files_below(site) == files_below(ROOT)
+    for package in PACKAGES:
+        assert files_below(site / Path(package).name) == files_below(ROOT / package)
     (tmp_path / "run/worker").mkdir(parents=True)
     (tmp_path / "run/worker/__init__.py").write_text("raise SystemExit('the user has a worker of their own')")
     with Server(tmp_path / "run", command=[site / "bin/gmie"], PYTHONPATH=site, backbone="fast") as server:

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from gmie_core.protocol.experiment import ABLATION, BASELINES
 from gmie_core.vision.resnet import LAST_LAYER, build_network, save_trained
-from service.cli.bench import bench
+from gmie_service.cli.bench import bench
 from tests.gmie_core.protocol import layouts
 
 

@@ -6,16 +6,16 @@ import sys
 import httpx
 import pytest
 
-from service.cli import demo_photos
-from service.cli.drawings import FRUIT
-from service.cli.terminal import UsageError
+from gmie_client.cli.terminal import UsageError
+from gmie_service.demo import photos as demo_photos
+from gmie_service.demo.drawings import FRUIT
 from tests.support.client_commands import write_photos
 
 
 def start_demo(tmp_path, *arguments, **variables):
     (tmp_path / "temporary").mkdir()
     return subprocess.Popen(
-        [sys.executable, "-m", "service.cli.main", "demo", *arguments],
+        [sys.executable, "-m", "gmie_service.cli.main", "demo", *arguments],
         cwd=tmp_path,
         env=os.environ | {"TMPDIR": str(tmp_path / "temporary"), "COLUMNS": "120"} | variables,
         stdout=subprocess.PIPE,

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from gmie_core.method import Head, run_session
 from gmie_core.protocol.datasets import load_dataset
 from gmie_core.vision.embedding import load_embedder
-from service.cli.train_base import train_base
+from gmie_service.cli.train_base import train_base
 from tests.gmie_core.protocol import layouts
 
 QUICK = ["--network", "resnet20", "--epochs", "2", "--batch-size", "8"]

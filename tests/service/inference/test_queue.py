@@ -10,7 +10,7 @@ from PIL import Image
 from gmie_core.vision.backbones import fetch_backbone
 from gmie_core.vision.decoding import NotAnImageError
 from gmie_core.vision.embedding import Embedder
-from service.inference.queue import EmbeddingQueue, QueueFullError
+from gmie_service.inference.queue import EmbeddingQueue, QueueFullError
 
 
 def grey(level):

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.errors import InvalidError, TooLargeError
-from service.intake.archive import stage_archive
-from service.intake.staging import staging
-from service.registry import Registry
-from service.settings import Settings
+from gmie_service.errors import InvalidError, TooLargeError
+from gmie_service.intake.archive import stage_archive
+from gmie_service.intake.staging import staging
+from gmie_service.registry import Registry
+from gmie_service.settings import Settings
 from tests.support.pictures import drawing, zipped
 
 PHOTO = drawing(0, 0)

@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from service.registry.blobs import BlobStore
+from gmie_service.registry.blobs import BlobStore
 
 
 def test_a_folder_that_several_remove_at_once_is_gone_when_any_of_them_returns(tmp_path):

@@ -8,12 +8,12 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from service.errors import UnavailableError
-from service.registry import jobs, projects
-from service.registry.database import Database
-from service.registry.plans import Plan
-from service.registry.submissions import Submission, Work, submit
-from service.registry.tables import Table
+from gmie_service.errors import UnavailableError
+from gmie_service.registry import jobs, projects
+from gmie_service.registry.database import Database
+from gmie_service.registry.plans import Plan
+from gmie_service.registry.submissions import Submission, Work, submit
+from gmie_service.registry.tables import Table
 
 LAPSED = -1
 

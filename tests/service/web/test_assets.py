@@ -3,7 +3,7 @@ import re
 import httpx
 import pytest
 
-from service.web import FOLDER
+from gmie_service.web import FOLDER
 
 
 @pytest.mark.parametrize("path", ["/", "/docs", "/static/js/main.js"])

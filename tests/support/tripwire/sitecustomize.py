@@ -10,8 +10,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from service import dispatch
-from service.registry import blobs, garbage, images, jobs
+from gmie_service import dispatch
+from gmie_service.registry import blobs, garbage, images, jobs
 
 STEPS = {
     "blob-written": (blobs.BlobStore, "put"),

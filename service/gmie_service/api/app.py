@@ -1,0 +1,64 @@
+"""The FastAPI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.concurrency import run_in_threadpool
+
+from gmie_service.api import problems
+from gmie_service.api.middleware import Front
+from gmie_service.api.routes import (
+    accuracy,
+    classes,
+    health,
+    images,
+    jobs,
+    keys,
+    predict,
+    projects,
+    teach,
+    versions,
+)
+from gmie_service.api.schemas.common import MAX_FILES
+from gmie_service.api.state import Service
+from gmie_service.web import mount_page
+
+SUMMARY = "An image classifier that you teach by example."
+
+
+class Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        return schema
+
+
+def create_app(service: Service) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        service.start()
+        yield
+        await run_in_threadpool(service.close)
+
+    app = Application(
+        title="gmie",
+        summary=SUMMARY,
+        version=version("gmie"),
+        lifespan=lifespan,
+        docs_url=None,
+        redoc_url=None,
+        form_limits={"max_files": MAX_FILES},
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = service
+    app.add_middleware(Front, service=service)
+    problems.install(app)
+    for module in (predict, teach, classes, images, jobs, accuracy, versions, projects, keys, health):
+        app.include_router(module.router)
+    app.include_router(health.open_router)
+    mount_page(app)
+    return app

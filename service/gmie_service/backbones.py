@@ -1,0 +1,55 @@
+"""The backbones that a process has loaded. Projects with one backbone share one copy."""
+
+import threading
+from collections import defaultdict
+
+import structlog
+
+from gmie_core.vision.backbones import BackboneError
+from gmie_core.vision.embedding import Embedder, load_embedder
+from gmie_service.errors import UnavailableError
+from gmie_service.registry import projects
+from gmie_service.registry.database import Database
+from gmie_service.settings import Settings
+
+log = structlog.get_logger(__name__)
+
+
+class BackboneChangedError(UnavailableError):
+    """Vectors of two backbones must never meet."""
+
+
+class Backbones:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._loaded: dict[str, Embedder] = {}
+        self._loading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+    def get(self, name: str, fingerprint: str | None = None) -> Embedder:
+        """Loads it on first use. `fingerprint` is that of the vectors that the caller already has."""
+        with self._loading[name]:
+            if name not in self._loaded:
+                settings = self._settings
+                self._loaded[name] = load_embedder(
+                    name, device=settings.device, runtime=settings.runtime, threads=settings.threads
+                )
+        embedder = self._loaded[name]
+        if fingerprint not in (None, embedder.fingerprint):
+            raise BackboneChangedError(
+                f"The weights of the backbone '{name}' are not those that this project was taught with. "
+                "Put the original ones back and restart, or teach a new project."
+            )
+        return embedder
+
+    def warm(self, database: Database) -> str | None:
+        """Load the backbones in use. Returns why, if none could be: one failure spoils only its projects."""
+        with database.read() as session:
+            names = projects.backbones_in_use(session)
+        failures = []
+        for name in names:
+            try:
+                self.get(name)
+            except BackboneError as error:
+                log.error("backbone not loaded", backbone=name, error=str(error))
+                failures.append(str(error))
+        return failures[0] if failures and len(failures) == len(names) else None

@@ -1,0 +1,1 @@
+"""The pictures that `gmie demo` teaches."""

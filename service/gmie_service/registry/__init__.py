@@ -1,0 +1,28 @@
+"""What is stored: rows in a database and files in a blob store. The only code that speaks SQL."""
+
+from dataclasses import dataclass
+
+from gmie_service.errors import NotFoundError
+from gmie_service.registry.blobs import BlobStore
+from gmie_service.registry.database import Database
+from gmie_service.settings import Settings
+
+
+@dataclass(frozen=True)
+class Registry:
+    database: Database
+    blobs: BlobStore
+
+    @classmethod
+    def open(cls, settings: Settings, *, must_exist: bool = False) -> "Registry":
+        file = settings.data_dir / "gmie.db"
+        if must_exist and settings.database_url is None and not file.exists():
+            raise NotFoundError(
+                f"There is no installation in '{settings.data_dir}'. Name its folder with --data-dir."
+            )
+        if settings.database_url is None or settings.storage_url is None:
+            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return cls(
+            Database(settings.database_url or file),
+            BlobStore(settings.storage_url or settings.data_dir / "blobs"),
+        )

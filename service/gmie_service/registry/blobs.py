@@ -1,0 +1,100 @@
+"""Images and weights, in a folder or on S3. Keys are made of tokens and numbers, never of users' text."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from gmie_service.errors import DamagedError, DiskFullError, OutageError, is_disk_full
+from gmie_service.registry.ids import new_token
+
+
+def checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def project_folder(project_id: str) -> str:
+    return f"projects/{project_id}"
+
+
+def new_upload_folder(project_id: str) -> str:
+    return f"{project_folder(project_id)}/images/{new_token()}"
+
+
+def new_weights_key(project_id: str) -> str:
+    return f"{project_folder(project_id)}/weights/{new_token()}.safetensors"
+
+
+def is_blob_key(key: str) -> bool:
+    return re.fullmatch(r"projects(/[0-9a-z]+)+(\.safetensors)?", key) is not None
+
+
+class BlobStore:
+    """A blob is written once, before any row refers to it, so nobody ever reads half of one."""
+
+    def __init__(self, location: str | Path) -> None:
+        self._files, self._root = fsspec.url_to_fs(str(location), use_listings_cache=False)
+
+    def put(self, key: str, data: bytes) -> None:
+        with _naming_outages():
+            if isinstance(self._files, LocalFileSystem):
+                _write_durably(Path(self._root, key), data)
+            else:
+                self._files.pipe_file(f"{self._root}/{key}", data)
+
+    def get(self, key: str, expected_checksum: str) -> bytes:
+        data: bytes | None = None
+        with _naming_outages(), suppress(FileNotFoundError):
+            data = self._files.cat_file(f"{self._root}/{key}")
+        if data is None:
+            raise DamagedError("its stored file is missing")
+        if checksum(data) != expected_checksum:
+            raise DamagedError("its stored file is damaged: the checksum does not match")
+        return data
+
+    def remove(self, key: str) -> None:
+        """Remove a blob, or a folder with all that it holds."""
+        path = f"{self._root}/{key}"
+        with _naming_outages():
+            while True:
+                try:
+                    self._files.rm(path, recursive=True)
+                    return
+                except FileNotFoundError:  # it may be only one file in it, which another process removed
+                    if not self._files.exists(path):
+                        return
+
+
+@contextmanager
+def _naming_outages() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each file system has errors of its own
+        if is_disk_full(error):
+            raise DiskFullError(
+                "The disk that holds the images and weights is full. Free some space."
+            ) from error
+        raise OutageError(f"The blob store cannot be used ({type(error).__name__}: {error}).") from error
+
+
+def _write_durably(path: Path, data: bytes) -> None:
+    """The row that follows must not outlive the file in a power cut."""
+    changed_folders = [path.parent]
+    while not changed_folders[-1].exists():
+        changed_folders.append(changed_folders[-1].parent)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    for folder in changed_folders:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,82 @@
+"""Stored images and their cached embeddings."""
+
+from collections.abc import Collection, Mapping
+
+import numpy as np
+from sqlalchemy import insert, select
+from sqlalchemy.orm import Session
+
+from gmie_service.errors import NotFoundError
+from gmie_service.registry.database import in_chunks
+from gmie_service.registry.ids import parse_id
+from gmie_service.registry.plans import Place, StoredFile
+from gmie_service.registry.tables import Embedding, Image, Project
+
+VECTOR = np.dtype("<f4")
+
+
+def get(session: Session, project: Project, image_id: str) -> Image:
+    image = session.get(Image, parse_id(image_id))
+    if image is None or image.project_id != project.id:
+        raise NotFoundError(f"Project '{project.name}' has no image with the id {image_id!r}.")
+    return image
+
+
+def listed(
+    session: Session, project: Project, class_id: int | None, role: str | None, after: int, limit: int
+) -> list[Image]:
+    filters = {
+        name: value for name, value in {"class_id": class_id, "role": role}.items() if value is not None
+    }
+    query = select(Image).filter_by(project_id=project.id, **filters).where(Image.id > after)
+    return list(session.scalars(query.order_by(Image.id).limit(limit)))
+
+
+def places(session: Session, project_id: str, up_to: int) -> dict[int, Place]:
+    """Where each image is that was stored by the time `up_to` was given out, oldest first."""
+    query = (
+        select(Image.id, Image.class_id, Image.role).filter_by(project_id=project_id).where(Image.id <= up_to)
+    )
+    rows = session.connection().execute(query.order_by(Image.id)).all()
+    return {image_id: Place(class_id, role) for image_id, class_id, role in rows}
+
+
+def files(session: Session, image_ids: Collection[int]) -> dict[int, StoredFile]:
+    query = select(Image.id, Image.filename, Image.blob_key, Image.checksum, Image.size)
+    return {
+        image_id: StoredFile._make(details)
+        for chunk in in_chunks(list(image_ids))
+        for image_id, *details in session.execute(query.where(Image.id.in_(chunk)))
+    }
+
+
+def with_role(
+    session: Session, project_id: str, role: str, class_ids: Collection[int] | None = None
+) -> dict[int, int | None]:
+    """Image id to class id, for the images that have this role now."""
+    query = select(Image.id, Image.class_id).filter_by(role=role)
+    query = (
+        query.filter_by(project_id=project_id)
+        if class_ids is None
+        else query.where(Image.class_id.in_(class_ids))
+    )
+    return dict(session.execute(query).all())
+
+
+def load_embeddings(session: Session, fingerprint: str, image_ids: Collection[int]) -> dict[int, np.ndarray]:
+    """Those that are cached, [d] each."""
+    query = select(Embedding.image_id, Embedding.vector).filter_by(fingerprint=fingerprint)
+    return {
+        image_id: np.frombuffer(vector, VECTOR)
+        for chunk in in_chunks(list(image_ids))
+        for image_id, vector in session.connection().execute(query.where(Embedding.image_id.in_(chunk))).all()
+    }
+
+
+def save_embeddings(session: Session, fingerprint: str, vectors: Mapping[int, np.ndarray]) -> None:
+    rows = [
+        {"image_id": image_id, "fingerprint": fingerprint, "vector": vector.astype(VECTOR).tobytes()}
+        for image_id, vector in vectors.items()
+    ]
+    if rows:
+        session.execute(insert(Embedding), rows)
