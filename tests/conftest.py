@@ -23,7 +23,7 @@ def real_data():
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """`gmie serve` with every setting at its default."""
+    """`gmie serve` on the `light` backbone, with every other setting at its default."""
     with Server(tmp_path_factory.mktemp("server")) as running:
         yield running
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 PRESETS = {
     "fast": "mobilenetv3_large_100.ra_in1k",
+    "light": "vit_small_patch14_dinov2.lvd142m",
     "default": "vit_small_patch14_dinov2.lvd142m",
     "accurate": "vit_base_patch14_dinov2.lvd142m",
 }

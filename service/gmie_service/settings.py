@@ -27,12 +27,18 @@ class Settings(BaseSettings):
 
     api_key: SecretStr | None = None
     allowed_hosts: Annotated[list[str], NoDecode] = []
+    cors_origins: Annotated[list[str], NoDecode] = []
+    root_path: str = ""
 
     max_image_bytes: PositiveInt = 200 * MB
     max_predict_bytes: PositiveInt = 500 * MB
     max_upload_bytes: PositiveInt = 2_000 * MB
     max_archive_bytes: PositiveInt = 50_000 * MB
     max_archive_entries: PositiveInt = 200_000
+    body_timeout_seconds: PositiveFloat = 60
+
+    inbox_max_items: PositiveInt = 5_000
+    inbox_max_days: PositiveFloat = 30
 
     lease_seconds: PositiveFloat = 20
     stall_seconds: PositiveFloat = 1800
@@ -54,7 +60,7 @@ class Settings(BaseSettings):
             raise ValueError("write it as postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///PATH")
         return url
 
-    @field_validator("allowed_hosts", mode="before")
+    @field_validator("allowed_hosts", "cors_origins", mode="before")
     @classmethod
     def _split_at_commas(cls, hosts: str | list[str]) -> list[str]:
         return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts

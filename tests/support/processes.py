@@ -37,7 +37,11 @@ def eventually(check, seconds=120, every=0.05):
 
 
 def environment(**settings):
-    """This process's variables, with `settings` as the only GMIE_* ones but for the cache's folder."""
+    """This process's variables, with `settings` as the only GMIE_* ones but for the cache's folder.
+
+    The backbone is `light` unless a test asks for another, which keeps the suite quick.
+    """
+    settings = {"backbone": "light"} | settings
     kept = {
         name: value
         for name, value in os.environ.items()

@@ -13,20 +13,42 @@ from gmie_service.api.middleware import Front
 from gmie_service.api.routes import (
     accuracy,
     classes,
+    dataset,
+    field,
     health,
     images,
+    inbox,
     jobs,
     keys,
+    mistakes,
     predict,
     projects,
     teach,
     versions,
+    webhooks,
 )
 from gmie_service.api.schemas.common import MAX_FILES
 from gmie_service.api.state import Service
 from gmie_service.web import mount_page
 
 SUMMARY = "An image classifier that you teach by example."
+ROUTES = (
+    predict,
+    teach,
+    classes,
+    images,
+    dataset,
+    inbox,
+    jobs,
+    accuracy,
+    mistakes,
+    field,
+    versions,
+    projects,
+    webhooks,
+    keys,
+    health,
+)
 
 
 class Application(FastAPI):
@@ -57,7 +79,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.add_middleware(Front, service=service)
     problems.install(app)
-    for module in (predict, teach, classes, images, jobs, accuracy, versions, projects, keys, health):
+    for module in ROUTES:
         app.include_router(module.router)
     app.include_router(health.open_router)
     mount_page(app)

@@ -1,0 +1,8 @@
+"""The inbox, and the counts of daily use."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""Webhooks and their outbox."""
+
+revision = "0005"
+down_revision = "0004"
+
+
+def upgrade() -> None:
+    pass

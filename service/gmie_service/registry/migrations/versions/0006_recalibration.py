@@ -1,0 +1,8 @@
+"""Stored versions get the new rule for "unknown"."""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass

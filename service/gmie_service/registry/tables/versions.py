@@ -1,0 +1,67 @@
+"""Versions, with their graphs and their accuracy."""
+
+from typing import Any
+
+from sqlalchemy import (
+    ForeignKeyConstraint,
+)
+from sqlalchemy.orm import Mapped, mapped_column
+
+from gmie_service.registry.database import Now
+from gmie_service.registry.tables.base import Table, project_key
+
+
+def _version_key() -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(
+        ["project_id", "version"], ["versions.project_id", "versions.number"], ondelete="CASCADE"
+    )
+
+
+class Version(Table):
+    __tablename__ = "versions"
+
+    project_id: Mapped[str] = project_key(primary_key=True)
+    number: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    parent: Mapped[int | None]
+    #: The ancestor whose classes are the base classes.
+    base: Mapped[int]
+    job_id: Mapped[str] = mapped_column(unique=True)
+    classes: Mapped[int]
+    #: Null for a version without classes, and once pruned.
+    blob_key: Mapped[str | None]
+    checksum: Mapped[str | None]
+    size: Mapped[int]
+    manifest: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    #: A packed `TrainingSet`.
+    ledger: Mapped[bytes] = mapped_column(deferred=True)
+    created_at: Mapped[float] = mapped_column(default=Now())
+
+    @property
+    def pruned(self) -> bool:
+        return self.classes > 0 and self.blob_key is None
+
+
+class GraphSnapshot(Table):
+    __tablename__ = "graph_snapshots"
+    __table_args__ = (_version_key(),)
+
+    project_id: Mapped[str] = mapped_column(primary_key=True)
+    version: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    #: Packed `class_ids` [C], `neighbours` [C, k] and `distances` [C, k].
+    arrays: Mapped[bytes]
+
+
+class Evaluation(Table):
+    """Every version has one of each kind."""
+
+    __tablename__ = "evaluations"
+    __table_args__ = (_version_key(),)
+
+    project_id: Mapped[str] = mapped_column(primary_key=True)
+    version: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    kind: Mapped[str] = mapped_column(primary_key=True)
+    #: Whether the history shows this kind when none is asked for.
+    preferred: Mapped[bool]
+    figures: Mapped[dict[str, Any]]
+    #: Packed `ImageResults`.
+    outcomes: Mapped[bytes]
