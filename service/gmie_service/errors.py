@@ -4,7 +4,13 @@ import errno
 
 
 class ServiceError(Exception):
+    """`code` and `fields` are for programs, which must not depend on the message's wording."""
+
     status = 500
+
+    def __init__(self, message: str, *, code: str | None = None, **fields: object) -> None:
+        super().__init__(message)
+        self.code, self.fields = code, fields
 
 
 class UnauthorizedError(ServiceError):

@@ -15,6 +15,7 @@ from gmie_service import broker
 from gmie_service.logs import configure_logging
 from gmie_service.registry import Registry
 from gmie_service.settings import Settings
+from gmie_worker.chores import Chores
 from gmie_worker.sweeper import sweep
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ def main() -> None:
 
     def keep_sweeping() -> None:
         registry = Registry.open(settings)
+        Chores(registry, settings)
         while not stopping.wait(settings.sweep_seconds):
             sweep(registry, announce)
             if settings.liveness_file:

@@ -27,6 +27,7 @@ def main() -> None:
     threading.Thread(target=listen, name="gmie-listen", daemon=True).start()
 
     # Imported late, so that a stop during the seconds that torch takes to load is heard.
+    from gmie_worker.chores import Chores
     from gmie_worker.context import Context
     from gmie_worker.job import run_job
     from gmie_worker.sweeper import sweep
@@ -35,14 +36,17 @@ def main() -> None:
         with working:
             if not stopping.is_set():
                 run_job(context, job_id)
+        chores.wake()
 
     settings = Settings()
     configure_logging(settings.log_level)
     context = Context.start(settings, stopping)
+    chores = Chores(context.registry, settings)
     context.warm()
     while not stopping.is_set():
         if not sweep(context.registry, start):
-            woken.wait(settings.sweep_seconds)
+            if woken.wait(settings.sweep_seconds):
+                chores.wake()
             woken.clear()
 
 

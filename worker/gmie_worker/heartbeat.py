@@ -42,6 +42,14 @@ class Heartbeat:
             raise ClaimLostError
         self._progress, self._moved_at = max(progress, self._progress), time.monotonic()
 
+    def checkpoint(self) -> None:
+        """Call it between the chunks of long work, when all that is done so far has been saved.
+
+        It raises when the job should be handed back to the queue, which costs it no attempt.
+        """
+        if self._context.stopping.is_set():
+            raise StoppingError
+
     def _beat(self) -> None:
         settings = self._context.settings
         # Often enough for a progress bar, too.

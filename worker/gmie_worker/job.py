@@ -10,11 +10,9 @@ from gmie_core.vision.backbones import BackboneError
 from gmie_service.errors import OutageError, ServiceError
 from gmie_service.registry import jobs
 from gmie_service.registry.jobs import Claim, ClaimLostError
-from gmie_service.registry.registration import ParentMovedError, register
 from gmie_worker.context import Context
 from gmie_worker.heartbeat import Heartbeat, StoppingError
-from gmie_worker.job_inputs import read_job_inputs
-from gmie_worker.learning import make_draft
+from gmie_worker.runners import runner_for
 
 log = structlog.get_logger(__name__)
 
@@ -30,7 +28,8 @@ def run_job(context: Context, job_id: str) -> bool:
         log.info("job started")
         started = time.perf_counter()
         try:
-            _attempt(context, claim)
+            with Heartbeat(context, claim) as heartbeat:
+                runner_for(claim.kind)(context, claim, heartbeat)
         except ClaimLostError:
             log.warning("job given up to another worker")
         except Exception as error:
@@ -40,15 +39,6 @@ def run_job(context: Context, job_id: str) -> bool:
         else:
             log.info("job succeeded", seconds=round(time.perf_counter() - started, 3))
     return True
-
-
-def _attempt(context: Context, claim: Claim) -> None:
-    with Heartbeat(context, claim) as heartbeat:
-        while True:
-            inputs = read_job_inputs(context.registry, claim)
-            draft = make_draft(context, claim, heartbeat, inputs)
-            with suppress(ParentMovedError):
-                return register(context.registry, claim, inputs.plan, draft, dry_run=inputs.job.dry_run)
 
 
 def _record_failure(session: Session, claim: Claim, error: Exception, max_attempts: int) -> None:

@@ -1,11 +1,11 @@
-"""Finds the work that no message brought: due jobs, lapsed leases and blobs to remove."""
+"""Finds the work that no message brought: due jobs and lapsed leases."""
 
 from collections.abc import Callable
 
 import structlog
 
 from gmie_service.errors import UnavailableError
-from gmie_service.registry import Registry, garbage, jobs
+from gmie_service.registry import Registry, jobs
 
 log = structlog.get_logger(__name__)
 
@@ -18,7 +18,6 @@ def sweep(registry: Registry, start: Callable[[str], object]) -> bool:
             due = jobs.due(session)
         for job_id in due:
             start(job_id)
-        garbage.collect(registry)
     except UnavailableError as error:
         log.warning("sweep failed", error=str(error))
         return False

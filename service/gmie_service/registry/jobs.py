@@ -11,7 +11,7 @@ from sqlalchemy import Select, exists, func, select, update
 from sqlalchemy.orm import Session, aliased
 
 from gmie_service.errors import NotFoundError
-from gmie_service.registry import garbage
+from gmie_service.registry import events, garbage
 from gmie_service.registry.database import Now
 from gmie_service.registry.ids import is_token, new_token
 from gmie_service.registry.plans import Plan
@@ -30,6 +30,7 @@ class Claim:
     project_id: str
     token: str
     request_id: str | None
+    kind: str
 
 
 def get(session: Session, job_id: str, project_name: str | None = None) -> Job:
@@ -98,7 +99,7 @@ def claim(session: Session, job_id: str, lease_seconds: float, max_attempts: int
         return None
     job.status, job.claim, job.due_at = "running", new_token(), Now() + lease_seconds
     job.attempts += 1
-    return Claim(job.id, job.project_id, job.claim, job.request_id)
+    return Claim(job.id, job.project_id, job.claim, job.request_id, job.kind)
 
 
 def gave_up(attempts: int, cause: str) -> str:
@@ -127,6 +128,7 @@ def requeue(job: Job, delay_seconds: float, cause: str | None) -> None:
 
 
 def finish(session: Session, job: Job, *, error: str | None = None) -> None:
+    """End the job. Set its `version` and `activated` first: the event reports them."""
     job.status = "succeeded" if error is None else "failed"
     job.error, job.claim, job.finished_at = error, None, Now()
     if error is None:
@@ -134,3 +136,6 @@ def finish(session: Session, job: Job, *, error: str | None = None) -> None:
     if job.dry_run and (trial := Plan.model_validate(job.plan).trial):
         garbage.discard(session, [trial.folder])
     job.plan = {}
+    reported = ("kind", "status", "version", "activated", "dry_run", "error")
+    data = {"job_id": job.id} | {name: getattr(job, name) for name in reported}
+    events.emit(session, job.project_id, "job.finished", data)
