@@ -5,7 +5,7 @@ import math
 import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 
@@ -13,6 +13,9 @@ from PIL import ExifTags, Image
 
 from gmie_core.vision.colour import flatten, load_samples, sample_range, to_srgb
 from gmie_core.vision.deep_tiff import DeepTiff
+from gmie_core.vision.views import Region
+
+Box = tuple[int, int, int, int]
 
 MAX_PIXELS = 70_000_000
 MAX_BASELINE_JPEG_PIXELS = 210_000_000  # decoded at an eighth of its size, so it costs little memory
@@ -97,15 +100,25 @@ class _PixelBudget:
 _budget = _PixelBudget()
 
 
-def decode_image(data: bytes, size: int | None = None) -> Image.Image:
+def decode_image(data: bytes, size: int | None = None, region: Region | None = None) -> Image.Image:
     """Decode the first frame to upright 8-bit sRGB, with transparency over white and no metadata.
 
     With `size`, the caller needs no more than `size` x `size` pixels: a large image then comes back
-    smaller, with its aspect kept and both sides at least `size`.
+    smaller, with its aspect kept and both sides at least `size`. With `region`, only that part comes
+    back. It is cut first, so a small part of a large image keeps its detail.
+    """
+    return decode_views(data, size, [region])[0]
+
+
+def decode_views(data: bytes, size: int | None, views: Sequence[Region | None]) -> list[Image.Image]:
+    """Exactly what `decode_image` gives for each view, from one decoding.
+
+    A large JPEG is decoded once for each reduction that its views allow, so that no view's pixels
+    depend on which others were asked for.
     """
     kind = _identify(data)
     try:
-        return _decode(data, kind, size)
+        return _decode(data, kind, size, views)
     except (ImageError, MemoryError):
         raise
     except Image.DecompressionBombError:
@@ -131,36 +144,82 @@ def _identify(data: bytes) -> str:
     raise NotAnImageError("it is not a JPEG, PNG, WebP, AVIF, HEIC, GIF, BMP or TIFF image")
 
 
-def _decode(data: bytes, kind: str, size: int | None) -> Image.Image:
+def _decode(data: bytes, kind: str, size: int | None, views: Sequence[Region | None]) -> list[Image.Image]:
+    if kind == "JPEG":
+        return _decode_jpeg(data, size, views)
     if kind == "TIFF" and (tiff := DeepTiff(data)).is_beyond_pillow:
-        return _decode_deep_tiff(tiff, size)
+        _check_limits(*tiff.size, min(MAX_PIXELS, MAX_DEEP_TIFF_BYTES // tiff.bytes_per_pixel))
+        with _budget.reserve(tiff.size[0] * tiff.size[1] * tiff.bytes_per_pixel // 4):
+            return _finish(tiff.load(), size, views)
     image = Image.open(io.BytesIO(data), formats=[kind])
-    baseline_jpeg = kind == "JPEG" and not image.info.get("progressive")
-    _check_limits(*image.size, MAX_BASELINE_JPEG_PIXELS if baseline_jpeg else MAX_PIXELS)
-    stored_pixels = image.width * image.height
-    if size and kind == "JPEG":
-        image.draft(None, (round(size * _JPEG_MARGIN),) * 2)
-        image.decodermaxblock = len(data)
-    # A progressive JPEG keeps all its coefficients in memory, however small it is decoded.
-    with _budget.reserve(image.width * image.height if baseline_jpeg else stored_pixels):
+    _check_limits(*image.size, MAX_PIXELS)
+    with _budget.reserve(image.width * image.height):
         load_samples(image, data)
-        result = _finish(image, size)
+        results = _finish(image, size, views)
         del image  # frees the full-size pixels before the next large image starts
-    return result
+    return results
 
 
-def _decode_deep_tiff(tiff: DeepTiff, size: int | None) -> Image.Image:
-    _check_limits(*tiff.size, min(MAX_PIXELS, MAX_DEEP_TIFF_BYTES // tiff.bytes_per_pixel))
-    with _budget.reserve(tiff.size[0] * tiff.size[1] * tiff.bytes_per_pixel // 4):
-        return _finish(tiff.load(), size)
+def _decode_jpeg(data: bytes, size: int | None, views: Sequence[Region | None]) -> list[Image.Image]:
+    header = Image.open(io.BytesIO(data), formats=["JPEG"])
+    progressive = header.info.get("progressive")
+    width, height = header.size
+    _check_limits(width, height, MAX_PIXELS if progressive else MAX_BASELINE_JPEG_PIXELS)
+    scales = {view: _jpeg_scale(header, size, view) for view in views}
+    results: dict[Region | None, Image.Image] = {}
+    for scale in set(scales.values()):
+        image = header if not results else Image.open(io.BytesIO(data), formats=["JPEG"])
+        image.draft(None, (width // scale, height // scale))
+        image.decodermaxblock = len(data)
+        alike = [view for view in scales if scales[view] == scale]
+        # A progressive JPEG keeps all its coefficients in memory, however small it is decoded.
+        with _budget.reserve(width * height if progressive else image.width * image.height):
+            image.load()
+            results |= zip(alike, _finish(image, size, alike), strict=True)
+            image.close()
+    return [results[view] for view in views]
 
 
-def _finish(image: Image.Image, size: int | None) -> Image.Image:
-    factor = max(1, min(image.size) // (size * _BOX_MARGIN)) if size else 1
-    result = to_srgb(_flatten_reduced(image, factor), image.info.get("icc_profile"))
-    result.info = {}
-    turn = _orientation(image)
-    return result if turn is None else result.transpose(turn)
+def _jpeg_scale(image: Image.Image, size: int | None, view: Region | None) -> int:
+    """How many times smaller the codec may decode."""
+    if not size:
+        return 1
+    left, top, right, bottom = _stored_box(image, view)
+    allowed = min(right - left, bottom - top) // round(size * _JPEG_MARGIN)
+    least = 2 if image.width * image.height > MAX_PIXELS else 1
+    return next((scale for scale in (8, 4, 2) if scale <= allowed), least)
+
+
+def _finish(image: Image.Image, size: int | None, views: Sequence[Region | None]) -> list[Image.Image]:
+    levels, turn = sample_range(image), _UPRIGHT.get(_orientation(image))
+    results = []
+    for view in views:
+        left, top, right, bottom = box = _stored_box(image, view)
+        factor = max(1, min(right - left, bottom - top) // (size * _BOX_MARGIN)) if size else 1
+        result = to_srgb(_flatten_reduced(image, box, factor, levels), image.info.get("icc_profile"))
+        result.info = {}
+        results.append(result if turn is None else result.transpose(turn))
+    return results
+
+
+def _stored_box(image: Image.Image, view: Region | None) -> Box:
+    """Where a part of the upright image lies among the pixels as they are stored."""
+    if view is None:
+        return 0, 0, *image.size
+    orientation = _orientation(image)
+    width, height = image.size[::-1] if orientation > 4 else image.size
+    left, top, right, bottom = pixel_box(view, width, height)
+    if orientation in (2, 3, 6, 7):
+        left, right = width - right, width - left
+    if orientation in (3, 4, 7, 8):
+        top, bottom = height - bottom, height - top
+    return (top, left, bottom, right) if orientation > 4 else (left, top, right, bottom)
+
+
+def pixel_box(region: Region, width: int, height: int) -> Box:
+    """The region's edges, each rounded to the nearest pixel. It holds at least one."""
+    left, top = min(round(region.left * width), width - 1), min(round(region.top * height), height - 1)
+    return left, top, max(round(region.right * width), left + 1), max(round(region.bottom * height), top + 1)
 
 
 def _check_limits(width: int, height: int, max_pixels: int) -> None:
@@ -174,22 +233,27 @@ def _check_limits(width: int, height: int, max_pixels: int) -> None:
         )
 
 
-def _flatten_reduced(image: Image.Image, factor: int) -> Image.Image:
-    """Flatten to 8 bits, `factor` times smaller. Works by strips, so no full-size copy is made."""
-    levels = sample_range(image)
-    width, height = image.size
+def _flatten_reduced(
+    image: Image.Image, box: Box, factor: int, levels: tuple[float, float] | None
+) -> Image.Image:
+    """The box in 8 bits, `factor` times smaller. Works by strips, so no full-size copy is made."""
+    left, top, right, bottom = box
+    width, height = right - left, bottom - top
     rows = factor * max(1, _STRIP_PIXELS // (width * factor))
 
-    def strip(top: int) -> Image.Image:
-        return flatten(image.crop((0, top, width, min(top + rows, height))), levels).reduce(factor)
+    def strip(row: int) -> Image.Image:
+        return flatten(image.crop((left, top + row, right, min(top + row + rows, bottom))), levels).reduce(
+            factor
+        )
 
     result = strip(0).crop((0, 0, math.ceil(width / factor), math.ceil(height / factor)))
-    for top in range(rows, height, rows):
-        result.paste(strip(top), (0, top // factor))
+    for row in range(rows, height, rows):
+        result.paste(strip(row), (0, row // factor))
     return result
 
 
-def _orientation(image: Image.Image) -> Image.Transpose | None:
+def _orientation(image: Image.Image) -> int:
     with suppress(Exception):  # viewers show a photo with broken EXIF as it is stored
-        return _UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return None
+        if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in _UPRIGHT:
+            return int(orientation)
+    return 1

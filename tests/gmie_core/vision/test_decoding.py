@@ -14,8 +14,15 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageFilter
 
 from gmie_core.vision import decoding
-from gmie_core.vision.decoding import ImageError, ImageTooLargeError, NotAnImageError, decode_image
+from gmie_core.vision.decoding import (
+    ImageError,
+    ImageTooLargeError,
+    NotAnImageError,
+    decode_image,
+    decode_views,
+)
 from gmie_core.vision.fidelity import probe_images
+from gmie_core.vision.views import CROPS, Region
 
 CLEAN = Image.fromarray(probe_images(96)[3, :64]).filter(ImageFilter.GaussianBlur(2))
 RGB = np.asarray(CLEAN).astype(np.uint16)
@@ -140,9 +147,26 @@ def test_every_exif_orientation_comes_out_upright(kind):
     stored = [turns.FLIP_LEFT_RIGHT, turns.ROTATE_180, turns.FLIP_TOP_BOTTOM, turns.TRANSPOSE]
     stored += [turns.ROTATE_90, turns.TRANSVERSE, turns.ROTATE_270]
     for orientation, turn in enumerate(stored, start=2):
-        image = decode_image(saved(CLEAN.transpose(turn), kind, exif=exif(orientation), quality=95))
+        data = saved(CLEAN.transpose(turn), kind, exif=exif(orientation), quality=95)
+        image = decode_image(data)
         assert error(image, CLEAN) < 5
         assert not image.info
+        part = decode_image(data, 224, Region(0.125, 0.25, 0.5, 1))
+        assert np.array_equal(part, image.crop((12, 16, 48, 64)))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "BMP"])
+def test_a_region_is_cut_before_the_image_is_reduced(kind):
+    frame, detail = Image.new("RGB", (3200, 2400)), Image.fromarray(probe_images(240)[3]).convert("L")
+    frame.paste(detail, (800, 1200))
+    data, region = saved(frame, kind, quality=100), Region(0.25, 0.5, 0.325, 0.6)
+    assert error(decode_image(data, 224, region), detail) < 1
+
+    views = [None, region, *CROPS, Region(0.9999, 0.9999, 1, 1)]
+    together = decode_views(data, 224, views)
+    assert together == [decode_image(data, 224, view) for view in views]
+    assert all(224 <= min(image.size) < 1000 for image in together[:-1])
+    assert together[-1].size == (1, 1)
 
 
 @pytest.mark.parametrize(
