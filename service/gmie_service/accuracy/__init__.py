@@ -1,0 +1,1 @@
+"""Measuring versions, and reporting how good they are."""
