@@ -1,5 +1,7 @@
 """How the API and the workers use Celery. A message holds a job's id and only wakes a worker."""
 
+import ssl
+
 import structlog
 from celery import Celery
 
@@ -25,9 +27,14 @@ def connect(broker_url: str) -> Celery:
             "socket_keepalive": True,
             "max_retries": 0,
         },
+        # A busy worker leaves messages to idle ones.
         worker_prefetch_multiplier=1,
+        worker_disable_prefetch=True,
         worker_enable_remote_control=False,
     )
+    if broker_url.startswith("rediss://"):
+        # Unless told, Celery accepts any certificate. `ssl_ca_certs` and the like in the URL still count.
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True}
     return app
 
 

@@ -10,8 +10,11 @@ from typing import Protocol
 
 import structlog
 
+from gmie_service.registry.ids import new_token
 from gmie_service.settings import Settings
 
+#: The variable that tells a process which runs jobs whose successor it is.
+WORKER_NAME = "GMIE_WORKER_NAME"
 RESTART_SECONDS = 1
 DRAIN_SECONDS = 20
 
@@ -22,6 +25,10 @@ class Dispatcher(Protocol):
     def wake(self, job_id: str) -> None: ...
 
     def close(self) -> None: ...
+
+
+def worker_environment(settings: Settings) -> dict[str, str]:
+    return os.environ | {"GMIE_DATA_DIR": str(settings.data_dir), WORKER_NAME: new_token()}
 
 
 def start_dispatcher(settings: Settings) -> Dispatcher:
@@ -53,7 +60,7 @@ class EmbeddedDispatcher:
     """Keeps `gmie_worker.embedded` running. A byte on its standard input wakes it, and the end stops it."""
 
     def __init__(self, settings: Settings) -> None:
-        self._environment = os.environ | {"GMIE_DATA_DIR": str(settings.data_dir)}
+        self._environment = worker_environment(settings)
         self._childs_end, self._our_end = os.pipe()
         os.set_blocking(self._our_end, False)
         self._closing = threading.Event()

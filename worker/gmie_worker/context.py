@@ -1,9 +1,8 @@
 """What a worker process holds from one job to the next."""
 
 import os
-from contextlib import suppress
+import threading
 from dataclasses import dataclass
-from typing import Protocol
 
 import structlog
 import torch
@@ -19,28 +18,30 @@ NICENESS = 10
 log = structlog.get_logger(__name__)
 
 
-class Flag(Protocol):
-    def is_set(self) -> bool: ...
-
-
 @dataclass(frozen=True)
 class Context:
     settings: Settings
     registry: Registry
     backbones: Backbones
     #: Set when the process is asked to stop.
-    stopping: Flag
+    stopping: threading.Event
+    #: The same for each process that one parent starts to run its jobs.
+    worker: str
 
     @classmethod
-    def start(cls, settings: Settings, stopping: Flag) -> "Context":
-        """Call it in the process that runs the jobs: neither torch's threads nor CUDA survive a fork."""
+    def start(
+        cls, settings: Settings, registry: Registry, stopping: threading.Event, worker: str
+    ) -> "Context":
+        """Call it in the process that runs the jobs."""
         os.nice(NICENESS)
         # A session is many small steps, and threads that spin between them crawl on a busy machine.
         torch.set_num_threads(1)
-        return cls(settings, Registry.open(settings), Backbones(settings), stopping)
+        return cls(settings, registry, Backbones(settings), stopping, worker)
 
     def warm(self) -> None:
         """Load the backbones in use before the first job needs one. That job reports any failure."""
-        with suppress(UnavailableError):
+        try:
             self.backbones.warm(self.registry.database)
+        except (UnavailableError, OSError) as error:
+            log.warning("backbones not loaded", error=str(error))
         log.info("worker ready", pid=os.getpid())

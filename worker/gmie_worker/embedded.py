@@ -5,7 +5,10 @@ import signal
 import threading
 
 from gmie_service.logs import configure_logging
+from gmie_service.registry import Registry
 from gmie_service.settings import Settings
+from gmie_worker.chores import Chores
+from gmie_worker.startup import take_over
 
 
 def main() -> None:
@@ -26,28 +29,20 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=stop).start())
     threading.Thread(target=listen, name="gmie-listen", daemon=True).start()
 
-    # Imported late, so that a stop during the seconds that torch takes to load is heard.
-    from gmie_worker.chores import Chores
-    from gmie_worker.context import Context
-    from gmie_worker.job import run_job
-    from gmie_worker.sweeper import sweep
-
-    def start(job_id: str) -> None:
-        with working:
-            if not stopping.is_set():
-                run_job(context, job_id)
-        chores.wake()
-
     settings = Settings()
     configure_logging(settings.log_level)
-    context = Context.start(settings, stopping)
-    chores = Chores(context.registry, settings)
-    context.warm()
+    registry = Registry.open(settings)
+    chores = Chores(registry, settings)
+    context = take_over(settings, registry, stopping)
+
+    from gmie_worker.job import run_due  # with torch
+
     while not stopping.is_set():
-        if not sweep(context.registry, start):
-            if woken.wait(settings.sweep_seconds):
-                chores.wake()
-            woken.clear()
+        woken.clear()
+        with working:
+            ran = run_due(context)
+        if ran or woken.wait(settings.sweep_seconds):
+            chores.wake()
 
 
 if __name__ == "__main__":

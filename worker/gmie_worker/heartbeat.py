@@ -14,19 +14,23 @@ from gmie_service.registry.jobs import Claim, ClaimLostError
 from gmie_worker.context import Context
 
 EXIT_STALLED = 70
+#: A long job makes way at once for one that has not started, and after this long for another long one.
+TURN_SECONDS = 60
+#: Time for an idle worker to take a job, before a busy one makes way for it.
+PICK_UP_SECONDS = 0.25
 
 log = structlog.get_logger(__name__)
 
 
 class StoppingError(Exception):
-    """The process was asked to stop, and a long job is better handed on."""
+    """The process was asked to stop, or another project's job waits."""
 
 
 class Heartbeat:
     def __init__(self, context: Context, claim: Claim) -> None:
         self._context, self._claim = context, claim
-        self._progress = 0.0
-        self._moved_at = time.monotonic()
+        self._progress = claim.progress
+        self._started_at = self._moved_at = time.monotonic()
         self._lost = False
         self._ended = threading.Event()
 
@@ -38,16 +42,25 @@ class Heartbeat:
         self._ended.set()
 
     def advance(self, progress: float) -> None:
+        """`progress` is the share done of what was left when this attempt began."""
         if self._lost:
             raise ClaimLostError
-        self._progress, self._moved_at = max(progress, self._progress), time.monotonic()
+        overall = self._claim.progress + (1 - self._claim.progress) * progress
+        self._progress, self._moved_at = max(overall, self._progress), time.monotonic()
 
-    def checkpoint(self) -> None:
-        """Call it between the chunks of long work, when all that is done so far has been saved.
+    def checkpoint(self, *, resumable: bool = True) -> None:
+        """Call it between the chunks of long work, when a chunk has been saved that no attempt had before.
 
-        It raises when the job should be handed back to the queue, which costs it no attempt.
+        It raises when the job should go back to the queue, which costs it no attempt. Work that is not
+        `resumable` would start over, so it goes back only when the process has to stop.
         """
-        if self._context.stopping.is_set():
+        others_wait = False
+        if resumable:
+            with self._context.registry.database.write() as session:
+                jobs.note_saved_work(session, self._claim, self._progress)
+                early = time.monotonic() - self._started_at < TURN_SECONDS
+                others_wait = jobs.any_waiting(session, PICK_UP_SECONDS, unstarted=early)
+        if others_wait or self._context.stopping.is_set():
             raise StoppingError
 
     def _beat(self) -> None:

@@ -1,6 +1,4 @@
-"""Finds the work that no message brought: due jobs and lapsed leases."""
-
-from collections.abc import Callable
+"""Finds the jobs that can be claimed: those that are due, and those whose lease has lapsed."""
 
 import structlog
 
@@ -10,18 +8,13 @@ from gmie_service.registry import Registry, jobs
 log = structlog.get_logger(__name__)
 
 
-def sweep(registry: Registry, start: Callable[[str], object]) -> bool:
-    """Call `start` with each job that can be claimed. True when there was one."""
-    due = []
+def due_jobs(registry: Registry) -> list[str]:
+    """At most one of each project. None while the database cannot be read."""
     try:
         with registry.database.read() as session:
-            due = jobs.due(session)
-        for job_id in due:
-            start(job_id)
+            return jobs.due(session)
     except UnavailableError as error:
         log.warning("sweep failed", error=str(error))
-        return False
     except Exception:
         log.exception("sweep failed")
-        return False
-    return bool(due)
+    return []

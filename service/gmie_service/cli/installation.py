@@ -49,5 +49,5 @@ def installed(data_dir: Path | None) -> Iterator["Registry"]:
 
     with configured(data_dir) as settings:
         registry = Registry.open(settings, must_exist=True)
-        registry.database.migrate()
+        registry.migrate()
         yield registry

@@ -1,9 +1,7 @@
 """`gmie backup`, `gmie restore` and `gmie prune`."""
 
-import os
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -11,10 +9,11 @@ from rich.progress import track
 
 from gmie_client.cli.terminal import UsageError, count, err, out, warn
 from gmie_service.cli.installation import DataDir, configured, installed
+from gmie_service.cli.whole_file import whole_file
 
 
-def _with_progress(blobs: list[tuple[str, str]]) -> Iterable[tuple[str, str]]:
-    return track(blobs, "Copying", console=err, transient=True, disable=not err.is_terminal)
+def _with_progress(keys: list[str]) -> Iterable[str]:
+    return track(keys, "Copying", console=err, transient=True, disable=not err.is_terminal)
 
 
 def backup(
@@ -29,28 +28,27 @@ def backup(
                 f"'{file}' exists. Choose another name, so that a good backup is never overwritten."
             )
         try:
-            with TemporaryDirectory(prefix=".gmie-", dir=file.parent) as folder:
-                partial = Path(folder, file.name)
-                partial.touch(mode=0o600)
-                damaged = back_up(registry, partial, _with_progress)
-                with partial.open("rb") as written:
-                    os.fsync(written.fileno())
-                partial.rename(file)
+            with whole_file(file) as target:
+                damaged = back_up(registry, target, _with_progress)
         except OSError as error:
             raise UsageError(f"'{file}' cannot be written: {error.strerror}.") from error
+    out.print(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).", soft_wrap=True)
     for key in damaged:
         warn(f"{key} is missing or damaged in the store, and is left out.")
-    out.print(f"Wrote {file} ({file.stat().st_size / 1e6:,.1f} MB).", soft_wrap=True)
+    if damaged:
+        raise typer.Exit(1)
 
 
 def restore(
     file: Annotated[Path, typer.Argument(help="A file that `gmie backup` wrote.")], data_dir: DataDir = None
 ) -> None:
     """Fill an empty installation from a backup, whatever database and storage either of them uses."""
-    from gmie_service.registry import Registry, backup
+    from gmie_service.registry import Registry, restoring
 
     with configured(data_dir) as settings:
-        backup.restore(Registry.open(settings), file, _with_progress)
+        damaged = restoring.restore(Registry.open(settings), file, _with_progress)
+    for key in damaged:
+        warn(f"{key} was missing or damaged when the backup was made, and is not in it.")
     out.print(f"Restored {file}.", soft_wrap=True)
 
 

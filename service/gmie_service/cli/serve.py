@@ -34,8 +34,9 @@ def worker(data_dir: DataDir = None) -> None:
                 "Set GMIE_BROKER_URL, such as redis://localhost:6379/0. "
                 "Without a broker, `gmie serve` runs its own worker."
             )
+        from gmie_service.dispatch import worker_environment
         from gmie_service.registry import Registry
 
-        Registry.open(settings).database.migrate()
-        environment = os.environ | {"GMIE_DATA_DIR": str(settings.data_dir)}
-        os.execve(sys.executable, [sys.executable, "-P", "-m", "gmie_worker.celery_app"], environment)
+        Registry.open(settings).migrate()
+        command = [sys.executable, "-P", "-c", "from gmie_worker.celery_app import main; main()"]
+        os.execve(sys.executable, command, worker_environment(settings))

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from sqlalchemy import select
+
 from gmie_service.errors import NotFoundError
 from gmie_service.registry.blobs import BlobStore
 from gmie_service.registry.database import Database
+from gmie_service.registry.tables import Image
 from gmie_service.settings import Settings
 
 
@@ -26,3 +29,16 @@ class Registry:
             Database(settings.database_url or file),
             BlobStore(settings.storage_url or settings.data_dir / "blobs"),
         )
+
+    def migrate(self) -> None:
+        """Bring what is stored up to date. Any number of processes may call this at once."""
+        from gmie_service.registry import schema  # Alembic is slow to import
+
+        schema.upgrade(self.database, self.blobs.get)
+
+    def require_store(self) -> None:
+        """Refuse a blob store that cannot be this database's: a wrong address, or a disk not mounted."""
+        with self.database.read() as session:
+            has_images = session.scalar(select(Image.id).limit(1)) is not None
+        if has_images:
+            self.blobs.require_files()

@@ -13,13 +13,15 @@ from fsspec.implementations.local import LocalFileSystem
 from gmie_service.errors import DamagedError, DiskFullError, OutageError, is_disk_full
 from gmie_service.registry.ids import new_token
 
+PROJECTS = "projects"
+
 
 def checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
 def project_folder(project_id: str) -> str:
-    return f"projects/{project_id}"
+    return f"{PROJECTS}/{project_id}"
 
 
 def new_upload_folder(project_id: str) -> str:
@@ -31,14 +33,15 @@ def new_weights_key(project_id: str) -> str:
 
 
 def is_blob_key(key: str) -> bool:
-    return re.fullmatch(r"projects(/[0-9a-z]+)+(\.safetensors)?", key) is not None
+    return re.fullmatch(rf"{PROJECTS}(/[0-9a-z]+)+(\.safetensors)?", key) is not None
 
 
 class BlobStore:
     """A blob is written once, before any row refers to it, so nobody ever reads half of one."""
 
     def __init__(self, location: str | Path) -> None:
-        self._files, self._root = fsspec.url_to_fs(str(location), use_listings_cache=False)
+        self._files, root = fsspec.url_to_fs(str(location), use_listings_cache=False)
+        self._root = root.rstrip("/")
 
     def put(self, key: str, data: bytes) -> None:
         with _naming_outages():
@@ -52,22 +55,38 @@ class BlobStore:
         with _naming_outages(), suppress(FileNotFoundError):
             data = self._files.cat_file(f"{self._root}/{key}")
         if data is None:
+            self.require_files()
             raise DamagedError("its stored file is missing")
         if checksum(data) != expected_checksum:
             raise DamagedError("its stored file is damaged: the checksum does not match")
         return data
 
+    def keys(self, folder: str) -> set[str]:
+        with _naming_outages():
+            return {
+                path.removeprefix(f"{self._root}/") for path in self._files.find(f"{self._root}/{folder}")
+            }
+
+    def require_files(self) -> None:
+        """Call it when there should be some. A store with none at all is absent, not damaged."""
+        with _naming_outages():
+            present = self._files.exists(f"{self._root}/{PROJECTS}")
+        if not present:
+            raise OutageError(
+                f"The blob store '{self._root}' is missing or empty. "
+                "Check GMIE_STORAGE_URL, and that its disk is mounted or its bucket exists.",
+                code="store_missing",
+            )
+
     def remove(self, key: str) -> None:
         """Remove a blob, or a folder with all that it holds."""
         path = f"{self._root}/{key}"
         with _naming_outages():
-            while True:
-                try:
+            while self._files.exists(path):
+                with suppress(FileNotFoundError):  # another process removed a file in it first
                     self._files.rm(path, recursive=True)
-                    return
-                except FileNotFoundError:  # it may be only one file in it, which another process removed
-                    if not self._files.exists(path):
-                        return
+                    if self._files.exists(path):  # s3fs drops the errors of single keys
+                        raise PermissionError(f"it did not delete '{key}'")
 
 
 @contextmanager

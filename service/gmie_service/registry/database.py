@@ -1,24 +1,30 @@
-"""Connections, transactions, the clock and migrations, alike on SQLite and PostgreSQL."""
+"""Connections, transactions and the clock, alike on SQLite and PostgreSQL."""
 
 import json
+import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, Double, Engine, create_engine, event, make_url, text
+from sqlalchemy import URL, Connection, Delete, Double, Engine, Update, create_engine, event, make_url, text
 from sqlalchemy.exc import DBAPIError, OperationalError, TimeoutError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session
+from sqlalchemy.pool import StaticPool
 from sqlalchemy.sql.functions import FunctionElement
 
-from gmie_service.errors import DiskFullError, OutageError, UnavailableError
+from gmie_service.errors import DiskFullError, OutageError
 
 Item = TypeVar("Item")
 
-MIGRATIONS = Path(__file__).parent / "migrations"
 PATIENCE_SECONDS = 20
-MIGRATION_LOCK = 0x676D6965
+BUSY_SECONDS = 60
+ALTER_LOCK = 0x676D6965
+#: How long `scrub` holds up writers while it waits for readers.
+SCRUB_SECONDS = 1
+POSTGRESQL_DISK_FULL = "53100"
+POSTGRESQL_LIMIT_EXCEEDED = "54"
 
 
 class Now(FunctionElement[float]):
@@ -44,13 +50,29 @@ def in_chunks(items: Sequence[Item], size: int = 5000) -> Iterator[Sequence[Item
         yield items[start : start + size]
 
 
+def changed(session: Session, statement: Update | Delete) -> int:
+    """How many rows the statement matched. SQLite before 3.35 cannot send the rows themselves back."""
+    session.flush()
+    return session.connection().execute(statement).rowcount
+
+
 class Database:
-    def __init__(self, location: str | Path) -> None:
-        url = (
-            make_url(location) if isinstance(location, str) else URL.create("sqlite", database=str(location))
-        )
-        self.is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = _sqlite_engine(url) if self.is_sqlite else _postgresql_engine(url)
+    def __init__(self, location: str | Path | sqlite3.Connection) -> None:
+        """A URL, the path of an SQLite file, or the one connection to a temporary database."""
+        if isinstance(location, sqlite3.Connection):
+            self.engine = _sqlite_engine("sqlite://", creator=lambda: location, poolclass=StaticPool)
+        else:
+            url = (
+                make_url(location)
+                if isinstance(location, str)
+                else URL.create("sqlite", database=str(location))
+            )
+            self.engine = (
+                _sqlite_engine(url, pool_size=8, max_overflow=-1)
+                if url.get_backend_name() == "sqlite"
+                else _postgresql_engine(url)
+            )
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
         self._writer = self.engine.execution_options(begin="BEGIN IMMEDIATE")
         self._reader = (
             self.engine
@@ -77,23 +99,49 @@ class Database:
                 )
             yield session
 
-    def migrate(self) -> None:
-        """Bring the tables up to date. Any number of processes may call this at once."""
-        from alembic import command
-        from alembic.config import Config
-        from alembic.util import CommandError
+    @contextmanager
+    def alter(self) -> Iterator[Connection]:
+        """One transaction that may change the tables. Only one process at a time gets it.
 
-        with self.write(patience=None) as session:
-            if not self.is_sqlite:
-                session.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": MIGRATION_LOCK})
-            config = Config(attributes={"connection": session.connection()})
-            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-            try:
-                command.upgrade(config, "head")
-            except CommandError as error:
-                raise UnavailableError(
-                    f"The database is from a newer gmie ({error}). Upgrade gmie."
-                ) from error
+        SQLite alters a table by dropping it, which with foreign keys on would delete its children's rows.
+        """
+        with _naming_outages(), self._writer.connect() as connection:
+            if self.is_sqlite:
+                with _pragma(connection, "foreign_keys", "OFF", "ON"), connection.begin():
+                    yield connection
+            else:
+                with connection.begin():
+                    connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": ALTER_LOCK})
+                    yield connection
+
+    def scrub(self) -> bool:
+        """Empty SQLite's log, where deleted rows live on. False while a long read still needs it."""
+        if not self.is_sqlite:
+            return True
+        with (
+            _naming_outages(),
+            self.engine.connect().execution_options(begin="") as connection,
+            _pragma(connection, "busy_timeout", 1000 * SCRUB_SECONDS, 1000 * BUSY_SECONDS),
+        ):
+            return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+
+    def migrate(self) -> None:
+        from gmie_service.registry import schema
+        from gmie_service.registry.blobs import BlobStore
+
+        schema.upgrade(self, BlobStore(Path(str(self.engine.url.database)).parent / "blobs").get)
+
+
+@contextmanager
+def _pragma(connection: Connection, name: str, value: object, afterwards: object) -> Iterator[None]:
+    """Through the driver, since a pragma must not be inside a transaction."""
+    with closing(connection.connection.cursor()) as cursor:
+        cursor.execute(f"PRAGMA {name}={value}")
+        try:
+            yield
+        finally:
+            if not connection.invalidated:
+                cursor.execute(f"PRAGMA {name}={afterwards}")
 
 
 @contextmanager
@@ -103,7 +151,11 @@ def _naming_outages() -> Iterator[None]:
     except (DBAPIError, TimeoutError) as error:
         if not (isinstance(error, OperationalError | TimeoutError) or error.connection_invalidated):
             raise
-        if "disk is full" in str(error) or "No space left" in str(error):
+        cause = getattr(error, "orig", None)
+        code, state = getattr(cause, "sqlite_errorcode", None), getattr(cause, "sqlstate", None) or ""
+        if code == sqlite3.SQLITE_ERROR or state.startswith(POSTGRESQL_LIMIT_EXCEEDED):
+            raise  # the statement is at fault, and waiting will not mend it
+        if code == sqlite3.SQLITE_FULL or state == POSTGRESQL_DISK_FULL:
             raise DiskFullError("The database's disk is full. Free some space.") from error
         raise OutageError("The database does not answer. Try again shortly.") from error
 
@@ -122,18 +174,19 @@ def _postgresql_engine(url: URL) -> Engine:
             "connect_timeout": 5,
             "keepalives_idle": 15,
             "tcp_user_timeout": 30_000,
+            # Behind PgBouncer the next transaction may get a server that never saw the prepared statement.
+            "prepare_threshold": None,
         },
     )
 
 
-def _sqlite_engine(url: URL) -> Engine:
+def _sqlite_engine(url: URL | str, **pool: Any) -> Engine:
     engine = create_engine(
         url,
-        pool_size=8,
-        max_overflow=-1,
+        **pool,
         json_serializer=_compact_json,
         hide_parameters=True,
-        connect_args={"timeout": 60, "isolation_level": None},
+        connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
     )
 
     @event.listens_for(engine, "connect")

@@ -10,68 +10,92 @@ from contextlib import contextmanager, suppress
 from sqlalchemy import delete, insert, select, update
 from sqlalchemy.orm import Session
 
-from gmie_service.errors import UnavailableError
+from gmie_service.errors import OutageError, UnavailableError
 from gmie_service.registry import Registry
-from gmie_service.registry.database import Now
+from gmie_service.registry.database import Now, changed, in_chunks
 from gmie_service.registry.tables import Garbage
 
 #: Longer than any upload or job step takes between writing a blob and committing its row.
 GRACE_SECONDS = 24 * 3600
+BATCH = 500
 
 
 @contextmanager
-def provisional(registry: Registry, key: str) -> Iterator[None]:
-    """What is written under `key` is removed again unless a committed transaction calls `keep`."""
+def provisional(registry: Registry, *keys: str) -> Iterator[None]:
+    """What is written under the keys is removed again unless a committed transaction calls `keep`."""
+    registry.require_store()
     with registry.database.write() as session:
-        session.add(Garbage(blob_key=key, due_at=Now() + GRACE_SECONDS))
+        discard(session, keys, after_seconds=GRACE_SECONDS)
     try:
         yield
     finally:
-        # The row, not the exception, tells whether the commit happened: its reply can be lost.
         with suppress(UnavailableError):
-            with registry.database.read() as session:
-                abandoned = session.get(Garbage, key) is not None
-            if abandoned:
-                _abandon(registry, key)
+            for chunk in in_chunks(keys):
+                _remove_unless_kept(registry, chunk)
 
 
-def _abandon(registry: Registry, key: str) -> None:
-    if registry.database.is_sqlite:
-        # No commit can still be under way, and on a full disk the space is needed for the next write.
+def _remove_unless_kept(registry: Registry, keys: Sequence[str]) -> None:
+    # The rows, not an exception, tell whether the commit happened: its reply can be lost.
+    entered = select(Garbage.blob_key).where(Garbage.blob_key.in_(keys))
+    with registry.database.read() as session:
+        abandoned = session.scalars(entered).all()
+    if not abandoned:
+        return
+    # On SQLite no commit can still be under way, and on a full disk the space is needed for the next write.
+    if not registry.database.is_sqlite:
+        with registry.database.write() as session:
+            session.execute(update(Garbage).where(Garbage.blob_key.in_(keys)).values(due_at=0))
+            abandoned = session.scalars(entered).all()
+    for key in abandoned:
         registry.blobs.remove(key)
-    with registry.database.write() as session:
-        if not session.scalar(
-            update(Garbage).filter_by(blob_key=key).values(due_at=0).returning(Garbage.blob_key)
-        ):
-            return
-    _remove(registry, [key])
+    _strike_out(registry, abandoned)
 
 
-def keep(session: Session, key: str) -> None:
-    struck = (
-        delete(Garbage).where(Garbage.blob_key == key, Garbage.due_at > Now()).returning(Garbage.blob_key)
-    )
-    if session.scalar(struck) is None:
-        raise UnavailableError("Storing the files took more than a day. Send fewer at a time.")
+def keep(session: Session, *keys: str) -> None:
+    for chunk in in_chunks(keys):
+        pending = delete(Garbage).where(Garbage.blob_key.in_(chunk), Garbage.due_at > Now())
+        if changed(session, pending) < len(chunk):
+            raise UnavailableError("Storing the files took more than a day. Send fewer at a time.")
 
 
-def discard(session: Session, keys: Sequence[str]) -> None:
-    if keys:
-        session.execute(insert(Garbage), [{"blob_key": key, "due_at": 0} for key in keys])
+def discard(session: Session, keys: Sequence[str], *, after_seconds: float = 0) -> None:
+    due_at = session.scalars(select(Now())).one() + after_seconds if after_seconds else 0
+    for chunk in in_chunks(sorted(set(keys))):
+        session.execute(delete(Garbage).where(Garbage.blob_key.in_(chunk)))
+        session.execute(insert(Garbage), [{"blob_key": key, "due_at": due_at} for key in chunk])
 
 
 def collect(registry: Registry) -> None:
-    """Remove every blob that is due."""
+    """Remove every blob that is due, and what the database's log still holds of the rows that named them."""
+    due = select(Garbage.blob_key).where(Garbage.due_at <= Now()).order_by(Garbage.due_at).limit(BATCH)
     while True:
         with registry.database.read() as session:
-            keys = session.scalars(select(Garbage.blob_key).where(Garbage.due_at <= Now()).limit(500)).all()
+            keys = session.scalars(due).all()
         if not keys:
             return
-        _remove(registry, keys)
+        registry.require_store()
+        for done, key in enumerate(keys):
+            try:
+                registry.blobs.remove(key)
+            except OutageError:
+                # To the back of the line, so that one blob that cannot go does not keep the others.
+                with registry.database.write() as session:
+                    session.execute(update(Garbage).filter_by(blob_key=key).values(due_at=Now()))
+                if done:
+                    _finish(registry, keys[:done])
+                raise
+        _finish(registry, keys)
 
 
-def _remove(registry: Registry, keys: Sequence[str]) -> None:
-    for key in keys:
-        registry.blobs.remove(key)
+def _finish(registry: Registry, keys: Sequence[str]) -> None:
+    """The keys stay entered until the log is clean too, so that neither a crash nor a reader skips that."""
+    if not registry.database.scrub():
+        raise OutageError(
+            "Deleted rows stay in the database's log until a long read, such as a backup, ends."
+        )
+    _strike_out(registry, keys)
+
+
+def _strike_out(registry: Registry, keys: Sequence[str]) -> None:
     with registry.database.write() as session:
         session.execute(delete(Garbage).where(Garbage.blob_key.in_(keys)))

@@ -9,7 +9,8 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from gmie_service.errors import UnavailableError
-from gmie_service.registry import jobs, projects
+from gmie_service.registry import Registry, jobs, projects
+from gmie_service.registry.blobs import BlobStore
 from gmie_service.registry.database import Database
 from gmie_service.registry.plans import Plan
 from gmie_service.registry.submissions import Submission, Work, submit
@@ -24,7 +25,7 @@ def database(request, tmp_path):
         database = Database(tmp_path / "50% off?.db")
     else:
         database = Database(request.getfixturevalue("postgres").create(f"d{secrets.token_hex(4)}"))
-    database.migrate()
+    Registry(database, BlobStore(tmp_path)).migrate()
     yield database
     database.engine.dispose()
 
@@ -40,7 +41,7 @@ def queue(database, name, count):
 
 def claim(database, job_id, lease=60, attempts=5):
     with database.write() as session:
-        return jobs.claim(session, job_id, lease, attempts)
+        return jobs.claim(session, job_id, "worker", lease, attempts)
 
 
 def test_the_migrations_build_the_tables_that_the_code_expects(database):
@@ -48,11 +49,11 @@ def test_the_migrations_build_the_tables_that_the_code_expects(database):
         assert compare_metadata(MigrationContext.configure(session.connection()), Table.metadata) == []
 
 
-def test_a_database_from_a_newer_release_is_left_alone(database):
+def test_a_database_from_a_newer_release_is_left_alone(database, tmp_path):
     with database.write() as session:
         session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
     with pytest.raises(UnavailableError, match="newer"):
-        database.migrate()
+        Registry(database, BlobStore(tmp_path)).migrate()
 
 
 def test_only_the_oldest_unfinished_job_of_each_project_can_be_claimed(database):
@@ -85,7 +86,12 @@ def test_a_claim_is_lost_once_its_lapsed_lease_is_taken(database):
 
 def test_a_job_fails_at_the_attempt_cap_and_unblocks_the_next(database):
     first, second = queue(database, "a", 2)
-    assert [bool(claim(database, first, LAPSED, attempts=2)) for _ in range(3)] == [True, True, False]
+    for _ in range(2):
+        assert claim(database, first, attempts=2)
+        with database.write() as session:
+            jobs.blame_crash(session, "another worker", 2)
+            assert jobs.get(session, first).status == "running"
+            jobs.blame_crash(session, "worker", 2)
     with database.read() as session:
         assert "Gave up after 2 attempts" in jobs.get(session, first).error
         assert jobs.due(session) == [second]

@@ -1,4 +1,4 @@
-"""Following jobs."""
+"""Following and cancelling jobs."""
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -23,6 +23,15 @@ async def get_job(
             return jobs.get(session, job_id, caller.project)
 
     return Job.model_validate(await await_job(request, await run_in_threadpool(read), wait or 0))
+
+
+@router.post("/v1/jobs/{job_id}/cancel", openapi_extra=needs("teach"))
+def cancel_job(service: TheService, caller: TheCaller, job_id: str) -> Job:
+    """The job ends as `failed`, makes no version and keeps its images. 409 if it has ended by itself."""
+    with service.database.write() as session:
+        job = jobs.get(session, job_id, caller.project)
+        jobs.cancel(session, job)
+    return Job.model_validate(job)
 
 
 @router.get(f"{PROJECT}/jobs", openapi_extra=needs("teach"))

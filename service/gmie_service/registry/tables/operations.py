@@ -36,13 +36,19 @@ class Job(Table):
     status: Mapped[str] = mapped_column(default="queued")
     progress: Mapped[float] = mapped_column(default=0.0)
     attempts: Mapped[int] = mapped_column(default=0)
+    #: What counts toward giving up: see `jobs.OWN_FAULT`.
+    strikes: Mapped[int] = mapped_column(default=0, server_default="0")
     claim: Mapped[str | None]
+    #: The worker that claimed it last. The name outlasts a crash of the process that runs the jobs.
+    worker: Mapped[str | None] = mapped_column(default=None)
     #: When it may be claimed: the end of the back-off while queued, and of the lease while running.
     due_at: Mapped[float] = mapped_column(default=Now())
 
     version: Mapped[int | None]
     activated: Mapped[bool | None]
     error: Mapped[str | None]
+    error_code: Mapped[str | None] = mapped_column(default=None)
+    details: Mapped[dict[str, Any] | None] = mapped_column(default=None)
     findings: Mapped[list[Any]]
     report: Mapped[dict[str, Any] | None]
     created_at: Mapped[float] = mapped_column(default=Now())
@@ -66,6 +72,8 @@ class Garbage(Table):
     """A blob, or a folder of blobs, that no row refers to."""
 
     __tablename__ = "garbage"
+    #: It belongs to the blob store that it is in.
+    __table_args__ = ({"info": {"backed_up": False}},)
 
     blob_key: Mapped[str] = mapped_column(primary_key=True)
     due_at: Mapped[float] = mapped_column(index=True)
