@@ -16,14 +16,18 @@ SIGNATURE_KEY = "signature-1"
 #: Decoding straight to a thumbnail's size would make the result depend on the file's size.
 DECODED = 128
 SAMPLED = 3 * SIDE
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+#: A pixel whose channels are closer than this is grey.
+CHROMA = 0.05
 
 
 def signature(data: bytes, region: Region | None = None) -> Tensor:
-    """[SIZE]: a thumbnail with values from 0 to 1, then the square roots of a colour histogram."""
+    """[SIZE]: a grey thumbnail, the square roots of a colour histogram, and the share that has colour."""
     small = decode_image(data, DECODED, region).resize((SAMPLED, SAMPLED), Image.Resampling.BILINEAR)
-    pixels = np.asarray(small, np.float32) / 255
-    thumbnail = pixels.reshape(SIDE, 3, SIDE, 3, 3).mean((1, 3))
-    shares = np.maximum(1 - abs(pixels.reshape(-1, 3, 1) * (LEVELS - 1) - np.arange(LEVELS)), 0)
-    red, green, blue = shares.transpose(1, 0, 2)
-    histogram = (red[:, :, None] * green[:, None]).reshape(len(red), -1).T @ blue / len(red)
-    return torch.from_numpy(np.concatenate([thumbnail.ravel(), np.sqrt(histogram).ravel()], dtype=np.float32))
+    pixels = np.asarray(small, np.float32).reshape(-1, 3) / 255
+    thumbnail = (pixels @ LUMA).reshape(SIDE, 3, SIDE, 3).mean((1, 3))
+    red, green, blue = np.maximum(1 - abs(pixels.T[:, :, None] * (LEVELS - 1) - np.arange(LEVELS)), 0)
+    histogram = (red[:, :, None] * green[:, None]).reshape(len(pixels), -1).T @ blue / len(pixels)
+    coloured = (np.ptp(pixels, axis=1) > CHROMA).mean()
+    parts = [thumbnail.ravel(), np.sqrt(histogram).ravel(), [coloured]]
+    return torch.from_numpy(np.concatenate(parts, dtype=np.float32))
