@@ -27,7 +27,7 @@ def run_server(settings: Settings, host: str, port: int) -> None:
     # A public name means a proxy in front, which brings other machines' requests to loopback.
     loopback = ip_address(listener.getsockname()[0]).is_loopback and not settings.allowed_hosts
     registry = Registry.open(settings)
-    registry.database.migrate()
+    registry.migrate()
     _create_default_project(registry, settings)
     if not loopback and settings.api_key is None:
         _issue_first_key(registry)

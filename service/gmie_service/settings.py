@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, field_validator
+from pydantic import AnyUrl, Field, PositiveFloat, PositiveInt, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 MB = 1_000_000
@@ -64,3 +64,23 @@ class Settings(BaseSettings):
     @classmethod
     def _split_at_commas(cls, hosts: str | list[str]) -> list[str]:
         return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _as_browsers_send_them(cls, typed: list[str]) -> list[str]:
+        origins = []
+        for text in typed:
+            if not re.fullmatch(r"[a-z][a-z0-9+.-]*://[^/*?#@]+/?", text):
+                raise ValueError(f"name each origin in full, such as https://shop.example, not {text!r}")
+            origins.append(str(AnyUrl(text)).rstrip("/"))
+        return origins
+
+    @field_validator("root_path")
+    @classmethod
+    def _one_leading_slash(cls, typed: str) -> str:
+        prefix = f"/{typed.strip(' /')}".rstrip("/")
+        if not re.fullmatch(r"(/[\w~-][\w.~-]*)*", prefix, re.ASCII):
+            raise ValueError("write it as a path, such as /gmie")
+        if prefix in ("/v1", "/static", "/health", "/docs", "/metrics"):
+            raise ValueError(f"the service has a path {prefix} of its own; choose another prefix")
+        return prefix

@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from gmie_service.api import problems
 from gmie_service.api.middleware import Front
+from gmie_service.api.origins import allow_named_origins
 from gmie_service.api.routes import (
     accuracy,
     classes,
@@ -27,9 +28,10 @@ from gmie_service.api.routes import (
     versions,
     webhooks,
 )
-from gmie_service.api.schemas.common import MAX_FILES
+from gmie_service.api.schemas.common import MAX_FILES, Problem
 from gmie_service.api.state import Service
 from gmie_service.web import mount_page
+from gmie_service.webhooks.delivery import delivering
 
 SUMMARY = "An image classifier that you teach by example."
 ROUTES = (
@@ -55,6 +57,7 @@ class Application(FastAPI):
     def openapi(self) -> dict[str, Any]:
         schema = super().openapi()
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        schema["components"]["schemas"]["Problem"] = Problem.model_json_schema()
         return schema
 
 
@@ -62,7 +65,8 @@ def create_app(service: Service) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         service.start()
-        yield
+        async with delivering(service.database):
+            yield
         await run_in_threadpool(service.close)
 
     app = Application(
@@ -77,8 +81,10 @@ def create_app(service: Service) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
-    app.add_middleware(Front, service=service)
+    # From the innermost to the outermost.
     problems.install(app)
+    allow_named_origins(app, service.settings)
+    app.add_middleware(Front, service=service)
     for module in ROUTES:
         app.include_router(module.router)
     app.include_router(health.open_router)

@@ -1,24 +1,26 @@
-"""Checks the caller's key, the project and the body's size, before the body is read."""
+"""Checks the caller's key, the project and the parameters, before the body is read."""
 
 import secrets
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.dependencies.utils import get_flat_params
+from fastapi.params import Query
 from fastapi.routing import APIRoute
 from sqlalchemy.orm import Session
-from starlette.types import Message, Receive
 
+from gmie_service.api.bodies import MAX_JSON_BYTES, with_limits
+from gmie_service.api.origins import SAFE_METHODS
 from gmie_service.api.problems import RESPONSES
 from gmie_service.api.state import Service
-from gmie_service.errors import ForbiddenError, TooLargeError, UnauthorizedError
+from gmie_service.errors import ForbiddenError, InvalidError, UnauthorizedError
 from gmie_service.registry import keys, projects
 from gmie_service.registry.keys import ROLES, Role
 
 PROJECT = "/v1/projects/{project}"
-MAX_JSON_BYTES = 65_536
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,8 @@ class Caller:
     project: str | None = None
     #: The service asks for no key.
     open: bool = False
+    #: None without a key, and for GMIE_API_KEY.
+    key_id: str | None = None
 
     def require(self, role: Role) -> None:
         if self.role not in ROLES[ROLES.index(role) :]:
@@ -39,8 +43,11 @@ class Caller:
             raise ForbiddenError(f"Your key opens only the project '{self.project}'.")
 
 
-def needs(role: Role, *, all_projects: bool = False, body_limit: str | None = None) -> dict[str, Any]:
-    """A route's `openapi_extra`, which documents and sets what it asks for. `body_limit` names a setting."""
+def needs(role: Role, *, all_projects: bool = False, body_limit: str | int | None = None) -> dict[str, Any]:
+    """A route's `openapi_extra`, which documents and sets what it asks for.
+
+    `body_limit` is a number of bytes, or names a setting.
+    """
     return {"security": [{"key": []}], "x-role": role, "x-all-projects": all_projects} | (
         {"x-body-limit": body_limit} if body_limit else {}
     )
@@ -56,6 +63,10 @@ class GuardedRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, rules = super().get_route_handler(), self.openapi_extra or {}
         role = rules["x-role"]  # a route that does not say what it needs cannot be added
+        parameters = {
+            each.alias for each in get_flat_params(self.dependant) if isinstance(each.field_info, Query)
+        }
+        takes_body = self.body_field is not None or "x-body-limit" in rules
 
         def admit(service: Service, request: Request) -> None:
             name = request.path_params.get("project")
@@ -74,7 +85,10 @@ class GuardedRoute(APIRoute):
             service = request.app.state.service
             request.state.route = self.path
             await run_in_threadpool(admit, service, request)
-            return await handle(Request(request.scope, _limit(request, service, rules.get("x-body-limit"))))
+            request = with_limits(request, service.settings, rules.get("x-body-limit", MAX_JSON_BYTES))
+            if request.method not in SAFE_METHODS and self.name != "predict":
+                await _refuse_unknown_input(request, parameters, takes_body)
+            return await handle(request)
 
         return guarded
 
@@ -89,27 +103,20 @@ def _identify(service: Service, session: Session, authorization: str | None) -> 
     if master and secrets.compare_digest(keys.digest(secret), keys.digest(master.get_secret_value().strip())):
         return Caller()
     if key := keys.find(session, secret):
-        return Caller(key.role, key.project)
+        return Caller(key.role, key.project, key_id=key.id)
     raise UnauthorizedError("The key is wrong, or has been revoked.")
 
 
-def _limit(request: Request, service: Service, setting: str | None) -> Receive:
-    limit = getattr(service.settings, setting) if setting else MAX_JSON_BYTES
-    advice = f" Send less at a time, or raise GMIE_{setting.upper()}." if setting else ""
-    detail = f"The request is larger than the limit of {limit:,} bytes.{advice}"
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise TooLargeError(detail)
-    received = 0
-
-    async def receive() -> Message:
-        nonlocal received
-        message = await request.receive()
-        received += len(message.get("body", b""))
-        if received > limit:
-            raise HTTPException(413, detail)  # the one kind of error that FastAPI's parser lets through
-        return message
-
-    return receive
+async def _refuse_unknown_input(request: Request, parameters: Collection[str], takes_body: bool) -> None:
+    """An option that is misspelt or misplaced, such as `dry_run`, must not let a change go through."""
+    if unknown := [name for name in request.query_params if name not in parameters]:
+        known = f"only `{'`, `'.join(sorted(parameters))}`" if parameters else "none"
+        raise InvalidError(
+            f"There is no query parameter `{unknown[0]}` here, so nothing was changed. "
+            f"This route takes {known}."
+        )
+    if not takes_body and (await request.body()).strip() not in (b"", b"{}", b"null"):
+        raise InvalidError("This route takes no body, so nothing was changed. Options go in the query.")
 
 
 async def _caller(request: Request) -> Caller:

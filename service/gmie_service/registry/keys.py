@@ -45,6 +45,12 @@ def has_administrator(session: Session) -> bool:
     return session.scalar(query) is not None
 
 
+def is_last_administrator(session: Session, key_id: str) -> bool:
+    """Locks the administrators' keys, so that two cannot each revoke the other's."""
+    query = select(ApiKey.id).filter_by(role="admin", project=None, revoked=False).order_by(ApiKey.id)
+    return session.scalars(query.with_for_update()).all() == [key_id]
+
+
 def listed(
     session: Session, *, project: str | None = None, after: str = "", limit: int | None = None
 ) -> list[ApiKey]:

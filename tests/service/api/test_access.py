@@ -19,7 +19,17 @@ FOR_PREDICT = {
     "get_caller",
     "metrics",
 }
-FOR_ADMIN = {"create_project", "change_project", "delete_project", "create_key", "list_keys", "revoke_key"}
+FOR_ADMIN = {
+    "create_project",
+    "change_project",
+    "delete_project",
+    "create_key",
+    "list_keys",
+    "revoke_key",
+    "create_webhook",
+    "list_webhooks",
+    "delete_webhook",
+}
 FOR_ALL_PROJECTS = {"create_project", "delete_project", "metrics"}
 
 
@@ -90,6 +100,16 @@ def test_every_route_refuses_the_key_of_another_project(admin, routes):
         refused(outsider.post(admin.root("/v1/keys"), json={"role": "predict", "project": project}), 403)
 
 
+def test_every_route_that_changes_something_refuses_a_parameter_that_it_does_not_know(admin, routes):
+    changing = [(method, url) for name, method, url in routes if method != "get" and name != "predict"]
+    assert len(changing) > 15
+    for method, url in changing:
+        assert "`dry-run`" in refused(admin.request(method, url, params={"dry-run": "true"}), 422)
+    assert "`dry_run`" in refused(admin.delete(admin.itself, params={"dry_run": "true"}), 422)
+    assert "no body" in refused(admin.request("DELETE", admin.itself, json={"dry_run": True}), 422)
+    ok(admin.get(admin.itself, params={"t": "1"}))
+
+
 def test_a_predict_key_classifies_but_is_shown_no_taught_photo(keyed_server):
     admin = Api.fresh(keyed_server)
     admin.teach_kinds(0)
@@ -143,14 +163,20 @@ def test_an_open_service_takes_only_an_administrators_key_first(api):
     assert "first key" in refused(api.post(api.root("/v1/keys"), json={"role": "predict"}), 409)
 
 
-def test_off_loopback_a_key_is_made_and_shown_once(tmp_path):
+def test_off_loopback_a_key_is_made_and_shown_once_and_the_last_is_kept(tmp_path):
     with Server(tmp_path, host="0.0.0.0", backbone="fast") as server:
         refused(Api(server).get("/classes"), 401)
         [key] = re.findall(r"gmie_[\w-]{40,}", server.log)
         server.kill()
         server.start()
         assert re.findall(r"gmie_[\w-]{40,}", server.log) == [key]
-        ok(Api(server, key=key).get("/classes", headers={"Host": "shop.example"}))
+        admin = Api(server, key=key)
+        ok(admin.get("/classes", headers={"Host": "shop.example"}))
+
+        [first] = admin.items(admin.root("/v1/keys"))
+        assert ok(admin.delete(admin.root(f"/v1/keys/{first['id']}")), 409)["code"] == "last_admin_key"
+        issue(admin, "admin", None)
+        assert admin.delete(admin.root(f"/v1/keys/{first['id']}")).status_code == 204
 
 
 def test_behind_a_proxy_only_its_name_is_let_in_and_only_with_a_key(tmp_path):

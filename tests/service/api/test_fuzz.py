@@ -33,6 +33,7 @@ def test_no_request_gets_a_server_error_or_a_reply_that_breaks_the_schema(tmp_pa
         command += ["--header", "Authorization: Bearer secret", "--seed", "1", "--max-examples", "15"]
         command += ["--checks", "not_a_server_error,response_schema_conformance,content_type_conformance"]
         command += ["--phases", "examples,coverage,fuzzing"]
+        command += ["--exclude-operation-id", "create_webhook"]  # its events would go to made-up hosts
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert run.returncode == 0, run.stdout + run.stderr
         assert "request failed" not in server.log

@@ -1,4 +1,5 @@
 import io
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,7 +13,9 @@ from tests.support.processes import Server
 @pytest.fixture(scope="module")
 def api(tmp_path_factory):
     limits = {"max_image_bytes": 50_000, "max_predict_bytes": 400_000, "max_upload_bytes": 400_000}
-    with Server(tmp_path_factory.mktemp("limits"), queue_capacity=4, **limits) as server:
+    with Server(
+        tmp_path_factory.mktemp("limits"), queue_capacity=4, body_timeout_seconds=3, **limits
+    ) as server:
         api = Api(server)
         api.teach_kinds(0)
         yield api
@@ -36,6 +39,21 @@ def test_a_large_body_is_refused_whether_or_not_it_declares_its_length(api):
     }
     assert "400,000 bytes" in refused(api.post("/classes", **form), 413)
     refused(api.patch(api.itself, json={"strictness": "x" * 70_000}), 413)
+
+
+@pytest.mark.parametrize("route", [b"predict", b"classes"])
+def test_a_body_that_stalls_is_given_up(api, route):
+    with socket.create_connection(("127.0.0.1", api.server.port), timeout=60) as connection:
+        connection.sendall(
+            b"POST /v1/projects/default/%s HTTP/1.1\r\nHost: localhost\r\n"
+            b"Content-Type: multipart/form-data; boundary=x\r\nContent-Length: 1000\r\n\r\n--x\r\n" % route
+        )
+        assert connection.makefile("rb").read().startswith(b"HTTP/1.1 408")
+
+
+def test_a_malformed_form_is_not_called_too_large(api):
+    for kind in ("multipart/form-data", "multipart/form-data; boundary=x"):
+        refused(api.post("/classes", content=b"no form", headers={"Content-Type": kind}), 400)
 
 
 def test_a_large_file_is_named(api):

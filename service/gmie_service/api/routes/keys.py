@@ -39,6 +39,16 @@ def list_keys(service: TheService, caller: TheCaller, paging: ThePaging) -> Page
 
 @router.delete("/keys/{key_id}", status_code=204, openapi_extra=needs("admin"))
 def revoke_key(service: TheService, caller: TheCaller, key_id: str) -> None:
-    """It stops working at once, on every machine."""
+    """It stops working at once, on every machine. The last key that can make new ones is kept."""
     with service.database.write() as session:
+        if (
+            caller.project is None
+            and service.settings.api_key is None
+            and keys.is_last_administrator(session, key_id)
+        ):
+            raise ConflictError(
+                "This is the last administrator's key, and without it nobody could make another. "
+                "Create a new one for all projects first.",
+                code="last_admin_key",
+            )
         keys.revoke(session, key_id, project=caller.project)

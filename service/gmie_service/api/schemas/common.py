@@ -44,12 +44,15 @@ class Page(Reply, Generic[Item]):
 
 
 class Problem(Reply):
-    """An error, as RFC 9457 describes."""
+    """An error, as RFC 9457 describes. One with a `code` may have further fields."""
+
+    model_config = ConfigDict(extra="allow")
 
     type: str = "about:blank"
     title: str = Field(examples=["Unprocessable Entity"])
     status: int = Field(examples=[422])
     detail: str = Field(examples=["'kiwi.jpg' cannot be used: it is truncated."])
+    code: str | None = Field(None, description="The kind of refusal, where a program can act on it.")
     job: dict[str, Any] | None = Field(None, description="The job, when one that was waited for has failed.")
 
 

@@ -1,0 +1,1 @@
+"""Sending the outbox's events to the addresses that administrators have named."""
