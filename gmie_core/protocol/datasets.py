@@ -1,9 +1,8 @@
 """The benchmarks' images, read from the layouts in which people have them."""
 
-import csv
 import io
 import pickle
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,25 +10,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from gmie_core.data import text
+from gmie_core.data.directory import list_directory
+from gmie_core.data.listing import DataError, FilePath, Label, Labelling, Listing, Text, shown
+from gmie_core.data.names import is_system_file
+from gmie_core.data.reader import label_images
 from gmie_core.vision.decoding import ImageError, decode_image
-
-IMAGE_SUFFIXES = frozenset(
-    {
-        ".avif",
-        ".bmp",
-        ".gif",
-        ".heic",
-        ".heif",
-        ".jfif",
-        ".jpeg",
-        ".jpg",
-        ".mpo",
-        ".png",
-        ".tif",
-        ".tiff",
-        ".webp",
-    }
-)
 
 
 class ProtocolError(ValueError):
@@ -46,7 +32,12 @@ class Sample:
 
     def read(self) -> bytes:
         if isinstance(self.source, Path):
-            return self.source.read_bytes()
+            try:
+                return self.source.read_bytes()
+            except OSError as error:
+                raise ProtocolError(
+                    f"Cannot read the image {self.source}: {error.strerror}. Put it back."
+                ) from error
         file = io.BytesIO()
         Image.fromarray(self.source).save(file, "BMP")
         return file.getvalue()
@@ -69,6 +60,8 @@ class Dataset:
     classes: list[str]
     train: list[Sample]
     test: list[Sample]
+    #: Images and rows of label files that were left out, and why.
+    notes: Sequence[str] = ()
 
 
 def load_dataset(name: str, root: Path) -> Dataset:
@@ -91,16 +84,6 @@ def group_by_label(samples: Iterable[Sample]) -> dict[int, list[Sample]]:
     return groups
 
 
-def read_lines(path: Path) -> list[str]:
-    """The non-blank lines of a text file, also as Windows saves it."""
-    data = path.read_bytes()
-    try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ProtocolError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    return [line.strip() for line in text.splitlines() if line.strip()]
-
-
 def _locate(root: Path, usual_name: str, marker: str) -> Path:
     for folder in (root, root / usual_name):
         if (folder / marker).is_file():
@@ -108,44 +91,48 @@ def _locate(root: Path, usual_name: str, marker: str) -> Path:
     raise ProtocolError(f"{root} holds neither {marker} nor {usual_name}/{marker}. Name the unpacked data.")
 
 
-def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
-
-
-def _class_folders(folder: Path) -> dict[str, list[Path]]:
-    """Each class's images, at any depth below its folder, in alphabetical order."""
-    classes = {}
-    for child in sorted(folder.iterdir(), key=lambda path: path.name):
-        if child.is_dir() and not _is_hidden(child.name):
-            classes[child.name] = [
-                path
-                for path in sorted(child.rglob("*"), key=Path.as_posix)
-                if path.suffix.lower() in IMAGE_SUFFIXES
-                and not any(map(_is_hidden, path.parts[len(child.parts) :]))
-            ]
-    return classes
+def _label(listing: Listing, root: Path) -> Labelling:
+    try:
+        return label_images(listing, "top")
+    except DataError as error:
+        raise ProtocolError(f"In {root}: {error}") from error
 
 
 def _read_folders(name: str, root: Path) -> Dataset:
-    """Class folders under `train/` and `test/`, or directly under `root` with no test images."""
-    train_root = root / "train" if (root / "train").is_dir() else root
-    train = _class_folders(train_root)
-    test = _class_folders(root / "test") if train_root != root and (root / "test").is_dir() else {}
-    if len(train) < 2:
-        raise ProtocolError(f"{train_root} needs at least two class folders, each with that class's images.")
-    if empty := [label for label, paths in train.items() if not paths]:
-        raise ProtocolError(f"{train_root / empty[0]} holds no images. Add some, or remove the folder.")
-    if untaught := [label for label in test if label not in train]:
-        raise ProtocolError(f"{root / 'test' / untaught[0]} has no folder in {train_root}. Add or remove it.")
+    """Class folders or a label file, as the service reads them. Subfolders belong to the class above."""
+    listing = list_directory(root)
+    labelling = _label(listing, root)
+    labels = dict(sorted(labelling.labels.items(), key=lambda item: "/".join(item[0])))
+    classes = sorted({label.name for label in labels.values() if label.role == "shot" and label.name})
+    if len(classes) < 2:
+        raise ProtocolError(f"{root} needs at least two class folders, each with that class's images.")
+    _refuse_empty_folders(root, labels, listing)
+    numbers = {each: number for number, each in enumerate(classes)}
+    samples: dict[str, list[Sample]] = {"shot": [], "test": []}
+    for path, label in labels.items():
+        if label.name is None:
+            continue
+        if label.name not in numbers:
+            raise ProtocolError(f"{root / shown(path)} is of a class with no training images. Add some.")
+        samples[label.role].append(
+            Sample("/".join(label.inner or path), numbers[label.name], root.joinpath(*path))
+        )
+    train, test = (sorted(each, key=lambda sample: sample.label) for each in samples.values())
+    strays = set(listing.others)
+    return Dataset(name, classes, train, test, [n.message for n in labelling.notes if n.path not in strays])
 
-    def samples(folders: dict[str, list[Path]], parent: Path) -> list[Sample]:
-        return [
-            Sample("/".join(path.parts[len(parent.parts) :]), label, path)
-            for label, folder in enumerate(train)
-            for path in folders.get(folder, [])
-        ]
 
-    return Dataset(name, list(train), samples(train, train_root), samples(test, root / "test"))
+def _refuse_empty_folders(root: Path, labels: Mapping[FilePath, Label], listing: Listing) -> None:
+    """A class that is missing would shift all later ones into other sessions."""
+    filled = {path[:depth] for path in listing.images for depth in range(len(path))}
+    splits = {
+        path[: -len(label.inner)] for path, label in labels.items() if label.inner and label.role == "shot"
+    }
+    for split in splits:
+        for child in root.joinpath(*split).iterdir():
+            hidden = child.name.startswith(".") or is_system_file((child.name,))
+            if child.is_dir() and not hidden and (*split, child.name) not in filled:
+                raise ProtocolError(f"{child} holds no images. Add some, or remove the folder.")
 
 
 class _ArrayUnpickler(pickle.Unpickler):
@@ -176,32 +163,41 @@ def _read_cifar(root: Path) -> Dataset:
 
 
 def _read_mini_imagenet(root: Path) -> Dataset:
-    labels: dict[str, int] = {}
+    """The classes are numbered in the order in which `train.csv` first names them."""
+    tables: list[FilePath] = [("split", "train.csv"), ("split", "test.csv")]
+    for needed in ("images", "split/test.csv"):
+        if not (root / needed).exists():
+            raise ProtocolError(f"{root} has no {needed}. Unpack miniImageNet again.")
+    images: list[FilePath] = [("images", *path) for path in list_directory(root / "images").images]
+    texts = {path: Text(root.joinpath(*path).read_bytes()) for path in tables}
+    labelling = _label(Listing(images, tables, texts), root)
+    for note in labelling.notes:
+        if note.kind == "missing" or note.path in tables:
+            raise ProtocolError(f"In {root}: {note.message} The benchmark needs all of its images.")
 
-    def samples(split: str) -> list[Sample]:
-        path = root / "split" / f"{split}.csv"
-        rows = list(csv.reader(read_lines(path)))
-        if rows[:1] != [["filename", "label"]] or any(len(row) != 2 for row in rows):
-            raise ProtocolError(f"{path} must have the two columns filename,label under that header.")
+    labels: dict[str | None, int] = {}
+
+    def samples(role: str) -> list[Sample]:
         return [
-            Sample(file, labels.setdefault(label, len(labels)), root / "images" / file)
-            for file, label in rows[1:]
+            Sample(path[-1], labels.setdefault(label.name, len(labels)), root.joinpath(*path))
+            for path, label in labelling.labels.items()
+            if label.role == role
         ]
 
-    train = samples("train")
-    classes = list(labels)
+    train = samples("shot")
+    classes = list(map(str, labels))
     test = samples("test")
     if len(labels) > len(classes):
         raise ProtocolError(
             f"{root / 'split'} tests classes that it does not train, as the split for plain few-shot "
             "learning does. Use the FSCIL split, in which both files list all 100 classes."
         )
-    return Dataset("miniimagenet", classes, train, test)
+    return Dataset("miniimagenet", classes, train, test, [note.message for note in labelling.notes])
 
 
 def _read_cub(root: Path) -> Dataset:
     def table(name: str) -> dict[str, str]:
-        return dict(line.split(maxsplit=1) for line in read_lines(root / name))
+        return dict(line.split(maxsplit=1) for _, line in text.lines((root / name).read_bytes()))
 
     classes: dict[int, str] = {}
     splits: dict[str, list[Sample]] = {"0": [], "1": []}
@@ -212,5 +208,5 @@ def _read_cub(root: Path) -> Dataset:
             classes[label] = path.partition("/")[0]
             splits[in_train[image]].append(Sample(path, label, root / "images" / path))
         return Dataset("cub200", [classes[label] for label in range(len(classes))], splits["1"], splits["0"])
-    except (KeyError, ValueError) as error:
+    except (KeyError, ValueError, FileNotFoundError) as error:
         raise ProtocolError(f"The lists in {root} do not agree ({error}). Unpack CUB200 again.") from error

@@ -1,14 +1,13 @@
 """Which images each session teaches, and which ones score it."""
 
 import random
-import re
-import unicodedata
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
-from gmie_core.protocol.datasets import Dataset, ProtocolError, Sample, group_by_label, read_lines
+from gmie_core.protocol.datasets import Dataset, ProtocolError, Sample, group_by_label
+from gmie_core.protocol.shot_lists import read_shots
 
 BENCHMARKS = {"cifar100": (60, 5), "miniimagenet": (60, 5), "cub200": (100, 10)}
 """The field's base classes and ways."""
@@ -120,43 +119,6 @@ def hold_out(
             )
         held.update([sample for sample in _shuffled(group, label) if sample not in kept][:count])
     return [s for s in samples if s not in held], [s for s in samples if s in held]
-
-
-def read_shots(path: Path, dataset: Dataset) -> list[list[Sample]]:
-    """Read an `index_list` folder, or a file of lines `session path`. The base session may be empty."""
-    names = {unicodedata.normalize("NFC", sample.name): sample for sample in dataset.train}
-    sessions: dict[int, dict[Sample, None]] = {}
-    for file, number, entry in _entries(path):
-        parts = unicodedata.normalize("NFC", entry).replace("\\", "/").split("/")
-        # The field's lists start their paths at various depths.
-        endings = ("/".join(parts[start:]) for start in range(len(parts)))
-        sample = next((names[ending] for ending in endings if ending in names), None)
-        if sample is None:
-            hint = (
-                " Row numbers need CIFAR-100's original archive; class folders need paths." * entry.isdigit()
-            )
-            raise ProtocolError(f"{file} lists {entry!r}, which is not a training image.{hint}")
-        sessions.setdefault(number, {})[sample] = None
-    later = sorted(sessions.keys() - {1})
-    if not later or later != list(range(2, len(later) + 2)):
-        raise ProtocolError(
-            f"{path} must list sessions 2, 3 and so on without a gap (1 is the base session), "
-            f"but lists {sorted(sessions) or 'none'}."
-        )
-    return [list(sessions.get(number, ())) for number in range(1, max(sessions) + 1)]
-
-
-def _entries(path: Path) -> Iterable[tuple[Path, int, str]]:
-    if path.is_dir():
-        for file in sorted(path.iterdir()):
-            if match := re.fullmatch(r"session_(\d+)\.txt", file.name):
-                yield from ((file, int(match[1]), line) for line in read_lines(file))
-        return
-    for row, line in enumerate(read_lines(path)):
-        if match := re.fullmatch(r'"?(\d+)"?[\s,;]+"?(.+?)"?', line):
-            yield path, int(match[1]), match[2]
-        elif row > 0 or "session" not in line.lower():
-            raise ProtocolError(f"{path} has the line {line!r}. Each needs a session's number, then a path.")
 
 
 def _split_classes(dataset: Dataset, base: int | None, ways: int | None) -> list[list[int]]:

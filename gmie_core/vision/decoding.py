@@ -21,6 +21,7 @@ MAX_PIXELS = 70_000_000
 MAX_BASELINE_JPEG_PIXELS = 210_000_000  # decoded at an eighth of its size, so it costs little memory
 MAX_DEEP_TIFF_BYTES = 600_000_000
 MAX_ASPECT = 100
+SIGNATURE_BYTES = 64
 
 _SIGNATURES = {
     "JPEG": rb"\xff\xd8\xff",
@@ -133,15 +134,19 @@ def decode_views(data: bytes, size: int | None, views: Sequence[Region | None]) 
         ) from error
 
 
+def image_format(start: bytes) -> str | None:
+    """The supported format that a file claims to be in, going by its first `SIGNATURE_BYTES`."""
+    return next((kind for kind, mark in _SIGNATURES.items() if re.match(mark, start, re.DOTALL)), None)
+
+
 def _identify(data: bytes) -> str:
     if not data:
         raise NotAnImageError("it is empty")
-    for kind, signature in _SIGNATURES.items():
-        if re.match(signature, data, re.DOTALL):
-            if kind == "HEIF" and not _HEIF_INSTALLED:
-                raise ImageError("it is HEIC, which needs the server to have `pip install 'gmie[heic]'`")
-            return kind
-    raise NotAnImageError("it is not a JPEG, PNG, WebP, AVIF, HEIC, GIF, BMP or TIFF image")
+    if (kind := image_format(data)) is None:
+        raise NotAnImageError("it is not a JPEG, PNG, WebP, AVIF, HEIC, GIF, BMP or TIFF image")
+    if kind == "HEIF" and not _HEIF_INSTALLED:
+        raise ImageError('it is HEIC, which needs `pip install ".[heic]"` in the server\'s clone of gmie')
+    return kind
 
 
 def _decode(data: bytes, kind: str, size: int | None, views: Sequence[Region | None]) -> list[Image.Image]:

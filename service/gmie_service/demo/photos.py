@@ -3,14 +3,17 @@
 Each session is a folder of `train/<class>/` and `test/<class>/`. `new/` holds the photos to classify.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from gmie_client.cli.photos import is_stray
 from gmie_client.cli.terminal import UsageError
-from gmie_client.uploads import files_under
+from gmie_core.data.directory import list_directory
+from gmie_core.data.listing import DataError, FilePath
+from gmie_core.data.names import portable_name
+from gmie_core.data.reader import label_images
 from gmie_service.demo import drawings
 
 MOST_CLASSES = 10
@@ -31,17 +34,17 @@ class Lesson(NamedTuple):
 def draw(target: Path) -> list[Path]:
     """Fill `target` with drawings of fruit and give the sessions' folders."""
 
-    def pending(name: str) -> Lesson:
+    def lesson(name: str) -> Lesson:
         photos = [(f"{number}.jpg", drawings.draw(name, number)) for number in range(SHOTS + 1 + TESTS)]
         return Lesson(name, photos[:SHOTS], photos[SHOTS:])
 
-    return _lay_out([pending(name) for name in drawings.FRUIT], target)
+    return _lay_out([lesson(name) for name in drawings.FRUIT], target)
 
 
 def borrow(folder: Path, target: Path) -> list[Path]:
-    """Fill `target` from some classes of `<class>/*`, or of `train/<class>/*` and `test/<class>/*`."""
+    """Fill `target` from some of the classes in `folder`."""
     lessons = list(islice(_lessons(folder), MOST_CLASSES))
-    if len(lessons) < 2 or not any(pending.unseen for pending in lessons):
+    if len(lessons) < 2 or not any(lesson.unseen for lesson in lessons):
         raise UsageError(
             f"The demo needs two class folders of a few photos each in '{folder}', or in its train folder."
         )
@@ -49,27 +52,28 @@ def borrow(folder: Path, target: Path) -> list[Path]:
 
 
 def _lessons(folder: Path) -> Iterator[Lesson]:
-    children = {child.name.lower(): child for child in _subfolders(folder)}
-    # A class may be called "train": only one with folders of its own is a split.
-    is_split = "train" in children and bool(_subfolders(children["train"]))
-    classes = _subfolders(children["train"] if is_split else folder)
+    try:
+        labels = label_images(list_directory(folder), "top").labels
+    except DataError as error:
+        raise UsageError(str(error)) from error
+    classes: dict[str, dict[str, list[FilePath]]] = defaultdict(lambda: defaultdict(list))
+    for path, label in labels.items():
+        if label.name is not None:
+            classes[label.name][label.role].append(path)
+
+    def read(paths: Sequence[FilePath], most: int) -> list[Photo]:
+        return [
+            ("-".join(labels[path].inner or path), folder.joinpath(*path).read_bytes())
+            for path in paths[:most]
+        ]
+
+    names = sorted(name for name, by_role in classes.items() if by_role["shot"])
     # Neighbours in the alphabet are often one brand's look-alikes, which is no fair sample.
-    for each in classes[:: max(1, len(classes) // MOST_CLASSES)]:
-        tests = children["test"] / each.name if is_split and "test" in children else None
-        unseen = _read(tests, 1 + TESTS) if tests and tests.is_dir() else []
-        photos = _read(each, SHOTS if unseen else SHOTS + 1 + TESTS)
+    for name in names[:: max(1, len(names) // MOST_CLASSES)]:
+        unseen = read(classes[name]["test"], 1 + TESTS)
+        photos = read(classes[name]["shot"], SHOTS if unseen else SHOTS + 1 + TESTS)
         shots = SHOTS if unseen else min(SHOTS, max(1, len(photos) - 1))
-        if photos:
-            yield Lesson(each.name, photos[:shots], unseen or photos[shots:])
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.is_dir() and not path.name.startswith("."))
-
-
-def _read(folder: Path, most: int) -> list[Photo]:
-    photos = islice((path for path in files_under(folder) if not is_stray(path)), most)
-    return [("-".join(path.relative_to(folder).parts), path.read_bytes()) for path in photos]
+        yield Lesson(portable_name(name), photos[:shots], unseen or photos[shots:])
 
 
 def _lay_out(lessons: Sequence[Lesson], target: Path) -> list[Path]:

@@ -43,9 +43,42 @@ def test_mini_imagenet_labels_follow_first_appearance(tmp_path):
     )
 
 
+def test_an_empty_row_in_mini_imagenets_list_adds_no_class(tmp_path):
+    clean = load_dataset("miniimagenet", layouts.write_mini_imagenet(tmp_path))
+    table = tmp_path / "miniimagenet/split/train.csv"
+    table.write_text(table.read_text().replace("\n", "\n,\n", 2).replace(",", ";"), "utf-8-sig")
+    dataset = load_dataset("miniimagenet", tmp_path)
+    assert dataset.classes == clean.classes
+    assert [(s.name, s.label) for s in dataset.train] == [(s.name, s.label) for s in clean.train]
+
+
+def test_an_image_that_has_gone_is_named(tmp_path):
+    sample = load_dataset("cub200", layouts.write_cub(tmp_path)).train[0]
+    sample.source.unlink()
+    with pytest.raises(ProtocolError, match=f"Cannot read the image .*{sample.source.name}"):
+        sample.read()
+
+
+def test_folders_may_be_splits_of_any_name_or_have_a_label_file(tmp_path):
+    for number, name in enumerate(["Training/0.png", "Training/1.png", "valid/2.png", "valid/3.png"]):
+        layouts.save_picture(tmp_path / name, 0, number)
+    layouts.write_lines(tmp_path / "labels.csv", ["file,label", "0.png,b", "1.png,a", "2.png,b"])
+    dataset = load_dataset("folders", tmp_path)
+    assert dataset.classes == ["a", "b"]
+    assert [(s.source.name, s.label) for s in dataset.train + dataset.test] == [
+        ("1.png", 0),
+        ("0.png", 1),
+        ("2.png", 1),
+    ]
+    assert dataset.notes == ["Skipped 'valid/3.png': it has no row in the label file."]
+
+
 def test_the_plain_few_shot_split_of_mini_imagenet_is_refused(tmp_path):
     layouts.write_mini_imagenet(tmp_path)
     layouts.write_lines(tmp_path / "miniimagenet/split/test.csv", ["filename,label", "x.jpg,n1"])
+    with pytest.raises(ProtocolError, match=r"line 2 of 'split/test\.csv': there is no image 'x\.jpg'"):
+        load_dataset("miniimagenet", tmp_path)
+    layouts.save_picture(tmp_path / "miniimagenet/images/x.jpg", 0, 0)
     with pytest.raises(ProtocolError, match="Use the FSCIL split"):
         load_dataset("miniimagenet", tmp_path)
 
@@ -79,12 +112,12 @@ def test_a_class_without_test_images_does_not_shift_the_other_labels(tmp_path):
     assert [sample.label for sample in load_dataset("folders", tmp_path).test] == [1, 2]
 
 
-@pytest.mark.parametrize(
-    ("folder", "cause"), [("train/z", "holds no images"), ("test/z", "has no folder in")]
-)
-def test_an_unusable_class_folder_is_named(tmp_path, folder, cause):
-    (layouts.write_folders(tmp_path, "ab") / folder).mkdir()
-    with pytest.raises(ProtocolError, match=f"{folder} {cause}"):
+def test_an_unusable_class_folder_is_named(tmp_path):
+    layouts.save_picture(layouts.write_folders(tmp_path, "ab") / "test/z/0.png", 0, 0)
+    with pytest.raises(ProtocolError, match=r"test/z/0\.png is of a class with no training images"):
+        load_dataset("folders", tmp_path)
+    (tmp_path / "train/z").mkdir()
+    with pytest.raises(ProtocolError, match="train/z holds no images"):
         load_dataset("folders", tmp_path)
 
 

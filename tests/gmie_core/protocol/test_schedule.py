@@ -61,6 +61,7 @@ def test_index_lists_of_paths_give_exactly_their_images(tmp_path, name, write):
     [
         ("2\tc1/3.png\n2\tc1/4.png\n", "utf-8"),
         ('session,path\r\n2,"train\\c1\\3.png"\r\n\r\n2,c1/4.png', "utf-8-sig"),
+        ("Shots\n\nPath;Note;Session\nc1/3.png;;2\n;;\nc1/4.png;blurred;2.0;\n", "utf-8"),
         ("2 c1/3.png \r\n2 c1/4.png\r\n", "utf-16"),
     ],
 )

@@ -243,7 +243,7 @@ def test_an_image_past_a_limit_is_refused_from_its_header(width, height, cause):
 
 def test_heic_without_the_extra_says_what_to_install(monkeypatch):
     monkeypatch.setattr(decoding, "_HEIF_INSTALLED", False)
-    with pytest.raises(ImageError, match=r"gmie\[heic\]"):
+    with pytest.raises(ImageError, match=r"\.\[heic\]"):
         decode_image(LOSSY["heic"])
 
 

@@ -1,0 +1,1 @@
+"""Reads labelled images as people keep them: in class folders, or with a label file. Imports no torch."""

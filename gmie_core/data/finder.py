@@ -1,0 +1,51 @@
+"""Finds the image that a cell of a label file names."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+
+from gmie_core.data.listing import FilePath, split_path, stem, suffix
+from gmie_core.data.names import IMAGE_SUFFIXES, key
+
+#: A cell's path is compared on at most this many parts, unless it leads straight to an image.
+_DEPTH = 4
+
+
+class Finder:
+    """Case, the direction of slashes and the way accents are stored do not matter."""
+
+    def __init__(self, images: Collection[FilePath]) -> None:
+        self._images = set(images)
+        levels = zip(*{path[:-1] for path in images}, strict=False)
+        shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+        self._endings: dict[str, list[FilePath]] = defaultdict(list)
+        self._inner: dict[str, list[FilePath]] = defaultdict(list)
+        for path in images:
+            for name in {path[-1], stem(path)}:
+                parts = (*path[:-1], name)
+                for depth in range(1, min(len(parts), _DEPTH) + 1):
+                    self._endings[_key(parts[-depth:])].append(path)
+            self._inner[_key(path[shared:])].append(path)
+
+    def near(self, cell: str, folder: FilePath = ()) -> Sequence[FilePath]:
+        """The image at that path from `folder`, or those whose paths end so. The suffix may be left off."""
+        parts = tuple(part for part in split_path(cell.strip()) if part != "..")
+        if (*folder, *parts) in self._images:
+            return [(*folder, *parts)]
+        return self._endings.get(_key(parts[-_DEPTH:]), ())
+
+    def far(self, cell: str) -> Sequence[FilePath]:
+        """The images that a longer path ends in, such as one from another computer."""
+        parts = split_path(cell.strip())[-100:]
+        return next((found for at in range(len(parts)) if (found := self._inner.get(_key(parts[at:])))), ())
+
+    def finds(self, cell: str) -> bool:
+        return bool(self.near(cell) or self.far(cell))
+
+
+def looks_like_image(cell: str) -> bool:
+    return suffix((cell.strip(),)) in IMAGE_SUFFIXES
+
+
+def _key(parts: FilePath) -> str:
+    return key("/".join(parts))

@@ -1,0 +1,182 @@
+"""The one place that decides each image's class and role."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from gmie_core.data import annotations
+from gmie_core.data.finder import Finder
+from gmie_core.data.folders import label_by_folders
+from gmie_core.data.label_files import BoxesError, LabelFile, UnclearTableError, open_label_file
+from gmie_core.data.listing import (
+    CLASSES_FILE,
+    TABLE_SUFFIXES,
+    DataError,
+    FilePath,
+    Label,
+    Labelling,
+    Level,
+    Listing,
+    Text,
+    shown,
+    stem,
+    suffix,
+)
+from gmie_core.data.names import is_container, key, words
+from gmie_core.data.rows import Claims, label_by_rows, match_rows
+
+NOT_AN_IMAGE = "it is not an image"
+_WORKBOOKS = {"xlsx", "xlsm", "xls", "ods", "numbers", "parquet", "mat"}
+_NO_LABELS = re.compile(r"(.* )?(readme|licen[cs]e|copying|notice|credits|attributions?|submission)( .*)?")
+_TEACHABLE_MACHINE = re.compile(r"(.+)-!-\d+\.\w+", re.DOTALL)
+_DETAILS = {"description": str, "group": str, "metadata": dict}
+
+
+def label_images(listing: Listing, level: Level | None = None) -> Labelling:
+    """A label file decides if there is one, and otherwise the folders do. Every other file gets a note."""
+    masks = dict.fromkeys(annotations.find_masks(listing.images))
+    images = sorted(set(listing.images) - masks.keys())
+    others = dict.fromkeys(sorted(listing.others), NOT_AN_IMAGE)
+    # With two class folders, a file that is not understood is a stray. Without, it may be the labels.
+    has_classes = len(_class_folders(images)) > 1
+    if masks and not has_classes:
+        raise annotations.refusal(f"'{shown(min(masks))}' is a mask")
+
+    result = _teachable_machine(images, others) or _by_label_files(listing, images, others, has_classes)
+    if result is None:
+        if not has_classes:
+            _refuse_unread_labels(listing, images)
+        result = label_by_folders(images, level)
+    for path, content in listing.texts.items():
+        if path[-1] == CLASSES_FILE:
+            _add_details(result, path, content)
+            del others[path]
+    for path, why in (dict.fromkeys(masks, "it is the mask of another image") | others).items():
+        result.skip(path, why)
+    return result
+
+
+def _class_folders(images: Collection[FilePath]) -> set[str]:
+    """The names of the folders that hold images and could be classes. `Kiwi/train` counts as `Kiwi`."""
+    folders = {path[:-1] for path in images}
+    names = {next((part for part in reversed(folder) if not is_container(part)), None) for folder in folders}
+    return {name for name in names if name is not None}
+
+
+def _teachable_machine(images: Sequence[FilePath], others: dict[FilePath, str]) -> Labelling | None:
+    """Its projects hold `<class>-!-<number>.jpg` beside a `manifest.json`."""
+    manifest = next((path for path in others if path[-1] == "manifest.json"), None)
+    depth = len(manifest) - 1 if manifest else 0
+    matches = {
+        path: _TEACHABLE_MACHINE.fullmatch("/".join(path[depth:] if manifest else path[-1:]))
+        for path in images
+    }
+    labels = {path: Label(match[1], "shot") for path, match in matches.items() if match}
+    if 2 * len(labels) <= len(images) or (not manifest and len({path[:-1] for path in labels}) > 1):
+        return None
+    others.pop(manifest or (), None)
+    others |= {path: "its name gives no class" for path in images if path not in labels}
+    return Labelling(labels)
+
+
+def _by_label_files(
+    listing: Listing, images: Sequence[FilePath], others: dict[FilePath, str], has_classes: bool
+) -> Labelling | None:
+    """Takes the files that it uses out of `others`, and says there why it does not use other tables."""
+    stems = {stem(path) for path in images}
+    tables = {
+        path: content
+        for path, content in sorted(listing.texts.items())
+        if suffix(path) in TABLE_SUFFIXES
+        and not _NO_LABELS.fullmatch(words(stem(path)))
+        and not (suffix(path) == "txt" and stem(path) in stems)
+    }
+    if not tables or not images:
+        return None
+    finder = Finder(images)
+    files, doubts = [], []
+    for path, content in tables.items():
+        try:
+            file = open_label_file(path, content, finder)
+        except UnclearTableError as error:
+            doubts.append(error)
+            others[path] = "no column of it is clearly the class; if one is, name it `label`"
+            continue
+        if file and (file.header or not has_classes):
+            files.append(file)
+        elif file:
+            others[path] = "it has no header; if it holds the classes, name its columns `file` and `label`"
+    files = [file for file in files if file.is_explicit] or files
+    claims, notes = match_rows(files, finder)
+    if not claims and not has_classes:
+        _refuse_useless_tables(files, doubts)
+    if not claims or (has_classes and _only_describes_folders(files, claims)):
+        return None
+    for file in files:
+        del others[file.path]
+    result = label_by_rows(images, claims)
+    result.notes += notes
+    return result
+
+
+def _refuse_useless_tables(files: Sequence[LabelFile], doubts: Sequence[UnclearTableError]) -> None:
+    for doubt in doubts:
+        raise annotations.refusal(str(doubt)) if isinstance(doubt, BoxesError) else doubt
+    for file in files:
+        row = next(file.rows(), None)
+        found = f"Line {row.line} names '{row.file[-255:]}'" if row else "It has no rows"
+        raise DataError(f"No row of '{shown(file.path)}' names exactly one of the images. {found}.")
+
+
+def _only_describes_folders(files: Sequence[LabelFile], claims: Claims) -> bool:
+    """Whether the table gives each class folder one number or one category, which its name says better."""
+    by_folder = defaultdict(set)
+    for path, rows in claims.items():
+        by_folder[path[-2:-1]].update(name for row in rows for name in row.names)
+    if any(len(names) > 1 for names in by_folder.values()):
+        return False
+    if not files[0].is_explicit:
+        return True
+    numbers = [name for names in by_folder.values() for name in names if name.isdigit()]
+    exported = any(row.original_name for rows in claims.values() for row in rows)
+    return len(set(numbers)) == len(by_folder) and not exported
+
+
+def _refuse_unread_labels(listing: Listing, images: Sequence[FilePath]) -> None:
+    """Otherwise all the images would be taught as one class, named after the folder that holds them."""
+    if sign := annotations.find_boxes(listing):
+        raise annotations.refusal(sign)
+    names = {path[-1].encode(errors="replace") for path in images}
+    unnamed = any(is_container(part) for path in images for part in path[-2:-1])
+    for path in sorted(listing.others) if images else ():
+        if _NO_LABELS.fullmatch(words(stem(path))) or path[-1] == CLASSES_FILE:
+            continue
+        start = listing.texts.get(path, Text(b"")).data[:16_000]
+        mentions = len(names.intersection(re.split(rb"[\s,;\"'<>/\\:]+", start))) > 1
+        is_table = suffix(path) in _WORKBOOKS | TABLE_SUFFIXES - {"txt"}
+        called_so = re.search(r"label|class|annotation|metadata", words(stem(path)))
+        if mentions or (unnamed and (is_table or path in listing.texts)) or (is_table and called_so):
+            raise DataError(
+                f"'{shown(path)}' may hold the images' labels, but cannot be read as a label file. Save them "
+                "as CSV with the columns `file` and `label`. If the images are of one class, leave it out."
+            )
+
+
+def _add_details(result: Labelling, path: FilePath, content: Text) -> None:
+    """An export lists each class's exact name and its details."""
+    try:
+        classes = {key(entry["name"]): entry for entry in json.loads(content.data)}
+        for entry in classes.values():
+            if not all(isinstance(entry.get(field), kind | None) for field, kind in _DETAILS.items()):
+                raise TypeError
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise DataError(
+            f"'{shown(path)}' must be a JSON list of objects, each with a text `name` and optionally a text "
+            "`description`, a text `group` and an object `metadata`."
+        ) from error
+    for image, label in result.labels.items():
+        if label.name is not None and (entry := classes.get(key(label.name))):
+            result.labels[image] = label._replace(name=entry["name"])
+            details = {field: entry[field] for field in _DETAILS if entry.get(field) is not None}
+            result.details[entry["name"]] = result.details.get(label.name, {}) | details

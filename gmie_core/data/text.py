@@ -1,0 +1,82 @@
+"""Lines and rows of text files as spreadsheets save them, and cells that a spreadsheet leaves as text."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from gmie_core.data.listing import DataError
+
+DELIMITERS = "\t;,|"
+MAX_ROW_CHARACTERS = 1_000_000
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+
+def _open(data: bytes) -> io.TextIOWrapper:
+    """Bytes that are not UTF-8 become lone surrogates, so that they matter only in a cell that is used."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return io.TextIOWrapper(
+        io.BytesIO(data),
+        "utf-16" if wide else "utf-8-sig",
+        "replace" if wide else "surrogateescape",
+        newline="",
+    )
+
+
+def is_garbled(cell: str) -> bool:
+    return not cell.isascii() and re.search("[\ud800-\udfff]", cell) is not None
+
+
+def not_unicode(file: str, line: int) -> DataError:
+    return DataError(
+        f"Line {line} of '{file}' is not in the encoding UTF-8, so its names would be garbled. "
+        "Save the file as UTF-8; in a spreadsheet that is 'CSV UTF-8'."
+    )
+
+
+def lines(data: bytes) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, stripped, with their numbers."""
+    return ((number, line.strip()) for number, line in enumerate(_open(data), 1) if line.strip())
+
+
+def rows(data: bytes, delimiter: str, file: str) -> Iterator[tuple[int, list[str]]]:
+    """The rows that are not blank, with the numbers of their first lines and no empty cells at their ends."""
+    text, length, first_line = _open(data), 0, 1
+
+    def bounded_lines() -> Iterator[str]:
+        nonlocal length
+        while line := text.readline(MAX_ROW_CHARACTERS + 1):
+            if (length := length + len(line)) > MAX_ROW_CHARACTERS:
+                raise csv.Error("the row is too long")
+            yield line
+
+    reader = csv.reader(bounded_lines(), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for cells in reader:
+            while cells and not cells[-1].strip():
+                cells.pop()
+            if cells:
+                yield first_line, cells
+            length, first_line = 0, reader.line_num + 1
+    except csv.Error as error:
+        raise DataError(
+            f"Line {first_line} of '{file}' cannot be read ({error}). Look for a quotation mark left open."
+        ) from error
+
+
+def as_text(cell: object) -> object:
+    """A name such as `=1+1` must not become a formula. `from_text` undoes this exactly."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def write_csv(table: Iterable[Sequence[object]], quote_all: bool = False) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL)
+    writer.writerows([as_text(cell) for cell in row] for row in table)
+    # Excel needs the byte order mark to read UTF-8, but programs trip on it, so plain ASCII has none.
+    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
