@@ -12,8 +12,10 @@ x-gmie: &gmie
     - path: .env
       required: false
   environment:
-    GMIE_DATABASE_URL: postgresql://gmie:${POSTGRES_PASSWORD:-gmie}@postgres/gmie
-    GMIE_BROKER_URL: redis://redis:6379/0
+    GMIE_DATABASE_URL: ${GMIE_DATABASE_URL:-postgresql://gmie@postgres/gmie}
+    # Outside the URL, a password needs no escaping. One in the URL goes first.
+    PGPASSWORD: ${POSTGRES_PASSWORD:-gmie}
+    GMIE_BROKER_URL: ${GMIE_BROKER_URL:-redis://redis:6379/0}
     GMIE_API_KEY: ${GMIE_API_KEY:-}
     GMIE_LIVENESS_FILE: /tmp/gmie-worker-alive
   volumes:

@@ -62,6 +62,16 @@ def gmie(*arguments, **settings):
     )
 
 
+def old_sqlite():
+    """The settings of a process that runs on SQLite 3.34, if GMIE_TEST_OLD_SQLITE holds its library."""
+    if "GMIE_TEST_OLD_SQLITE" not in os.environ:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("GMIE_TEST_OLD_SQLITE is not set")
+    return {
+        "LD_LIBRARY_PATH": os.environ["GMIE_TEST_OLD_SQLITE"],
+        "PYTHONPATH": Path(__file__).with_name("old_sqlite"),
+    }
+
+
 def program(name, *other_folders):
     found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], *map(str, other_folders)]))
     if found is None:
@@ -156,21 +166,43 @@ class Worker(Process):
     def __init__(self, folder, *, command=GMIE, **settings):
         super().__init__([*command, "worker"], folder, env=environment(**settings), cwd=folder)
 
-    def is_ready(self):
-        """Whether its present child has loaded the backbones."""
+    def job_process(self):
+        """The child that runs the jobs, once it has loaded the backbones."""
         log = self.log
-        return any(f'"pid": {child.pid}, "event": "worker ready"' in log for child in self.children())
+        ready = (child for child in self.children() if f'"pid": {child.pid}, "event": "worker ready"' in log)
+        return next(ready, None)
+
+    def is_ready(self):
+        return self.job_process() is not None
 
 
 class Redis(Process):
-    def __init__(self, folder):
+    def __init__(self, folder, certificate=None):
+        """`certificate` is a file with a certificate and its key, for TLS."""
         self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.url = f"{'rediss' if certificate else 'redis'}://127.0.0.1:{self.port}/0"
+        listen = ["--port", self.port]
+        if certificate:
+            listen = ["--port", 0, "--tls-port", self.port, "--tls-auth-clients", "no"]
+            listen += ["--tls-cert-file", certificate, "--tls-key-file", certificate]
         super().__init__(
-            [program("redis-server"), "--bind", "127.0.0.1", "--port", self.port, "--save", ""],
-            folder,
-            cwd=folder,
+            [program("redis-server"), "--bind", "127.0.0.1", *listen, "--save", ""], folder, cwd=folder
         )
+
+
+class PgBouncer(Process):
+    """In transaction mode, in front of `postgres`."""
+
+    def __init__(self, folder, postgres):
+        self.port = free_port()
+        config = Path(folder, "pgbouncer.ini")
+        config.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=gmie\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
+        )
+        as_user = ["--user", "postgres"] if os.geteuid() == 0 else []
+        super().__init__([program("pgbouncer", "/usr/sbin"), *as_user, config], folder)
 
 
 class Postgres(Process):

@@ -1,11 +1,12 @@
 """The test's side of `tripwire/sitecustomize.py`."""
 
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.processes import eventually
 
-HANG = 0
+PAUSE = 0
 
 
 class Tripwires:
@@ -22,3 +23,13 @@ class Tripwires:
 
     def wait(self, step):
         eventually(lambda: not (self.folder / step).exists())
+
+    @contextmanager
+    def pausing(self, step):
+        """The next thread to pass `step` stays there until the block ends. `wait` tells when it has come."""
+        self.arm(step, PAUSE)
+        try:
+            yield
+        finally:
+            (self.folder / step).unlink(missing_ok=True)
+            (self.folder / f"{step}.tripped").unlink(missing_ok=True)

@@ -1,7 +1,9 @@
 """Two APIs and two Celery workers on PostgreSQL, Redis and S3, through faults of each."""
 
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import psutil
 import pytest
@@ -10,7 +12,7 @@ import redis
 from gmie_service import broker
 from tests.support.api import WAIT, Api, ok, refused
 from tests.support.cluster import assert_one_line_of_descent, cluster
-from tests.support.pictures import drawing, drawings
+from tests.support.pictures import drawing, drawings, zipped
 from tests.support.processes import eventually
 from tests.support.tripwires import Tripwires
 
@@ -77,6 +79,37 @@ def test_duplicate_deliveries_make_one_version(apis, production):
     assert all(broker.announce(celery, job["id"]) for _ in range(10))
     assert_one_line_of_descent(api, [job, api.teach("after", drawings(1))])
     assert api.job(job)["attempts"] == 1
+
+
+def test_messages_grow_with_jobs_and_not_with_their_wait(apis, production, wires):
+    api = apis[0]
+    projects = [Api.fresh(api.server) for _ in range(4)]
+    with redis.Redis.from_url(production.redis.url) as messages, ExitStack() as busy:
+        for step, project in zip(("worker-blob-written", "worker-claimed"), projects, strict=False):
+            busy.enter_context(wires.pausing(step))
+            ok(project.submit("first", drawings(0, 2)), 202)
+            wires.wait(step)
+        messages.config_resetstat()
+        jobs = [ok(each.submit(f"kind {n}", drawings(n, 2)), 202) for n in (1, 2) for each in projects]
+        time.sleep(6 * production.settings["sweep_seconds"])
+        busy.close()
+        assert [api.ended(job)["status"] for job in jobs] == ["succeeded"] * len(jobs)
+        assert len(jobs) <= messages.info("commandstats")["cmdstat_lpush"]["calls"] <= 1.5 * len(jobs)
+
+
+def test_sigterm_makes_a_worker_hand_a_long_job_to_another(apis, production, wires):
+    api = apis[0]
+    with wires.pausing("worker-blob-read"):
+        archive = zipped({f"many/{n}.jpg": drawing(1, n) for n in range(70)})
+        job = ok(api.post("/sessions", files={"archive": archive}), 202)
+        wires.wait("worker-blob-read")
+        [worker] = [each for each in production.workers if job["id"] in each.log]
+        worker.popen.terminate()
+        eventually(lambda: "worker stopping" in worker.log)
+    assert worker.popen.wait(60) == 0
+    assert any(job["id"] in line and "handed back" in line for line in worker.log.splitlines())
+    assert api.ended(job).items() >= {"status": "succeeded", "attempts": 1}.items()
+    worker.start()
 
 
 def test_a_worker_that_wakes_after_its_lease_changes_nothing(apis, production, wires):

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 from gmie_service.settings import Settings
@@ -44,13 +45,14 @@ def test_an_installed_wheel_is_whole_and_runs_the_main_job_outside_the_checkout(
         assert api.get(api.root("/")).status_code == 200
 
 
-def compose(*files):
+def compose(*files, folder=ROOT):
     has_plugin = (
         shutil.which("docker")
         and not subprocess.run(["docker", "compose", "version"], capture_output=True).returncode
     )
     command = ["docker", "compose"] if has_plugin else [program("docker-compose")]
     options = [part for file in files for part in ("--file", ROOT / file)]
+    options += ["--project-directory", folder]
     run = subprocess.run(
         [*command, *options, "config", "--format", "json"], capture_output=True, text=True, env=environment()
     )
@@ -70,6 +72,40 @@ def test_the_override_gives_the_worker_a_gpu_and_keeps_its_settings():
     worker = compose("docker-compose.yml", "docker-compose.gpu.yml")["worker"]
     assert worker["deploy"]["resources"]["reservations"]["devices"][0]["capabilities"] == ["gpu"]
     assert worker["environment"].keys() >= {"GMIE_DEVICE", "GMIE_BROKER_URL", "GMIE_DATABASE_URL"}
+
+
+def test_only_the_gpu_override_builds_with_cuda_and_under_another_name():
+    plain, gpu = compose("docker-compose.yml"), compose("docker-compose.yml", "docker-compose.gpu.yml")
+    assert "ARG DEVICE=cpu" in (ROOT / "Dockerfile").read_text()
+    assert [service["build"].get("args") for service in (plain["worker"], gpu["api"])] == [None, None]
+    assert gpu["worker"]["build"]["args"] == {"DEVICE": "cuda"}
+    assert gpu["worker"]["image"] != plain["worker"].get("image")
+
+
+def test_the_image_is_given_every_package_of_the_wheel():
+    wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
+    assert {f"!{Path(package).parts[0]}" for package in wheel["packages"]} <= set(
+        (ROOT / ".dockerignore").read_text().split()
+    )
+
+
+def test_compose_takes_the_database_and_the_broker_from_the_env_file(tmp_path):
+    chosen = {
+        "GMIE_DATABASE_URL": "postgresql://me:a%40b@db.example/x",
+        "GMIE_BROKER_URL": "rediss://q.example/1",
+    }
+    (tmp_path / ".env").write_text("".join(f"{name}={value}\n" for name, value in chosen.items()))
+    services = compose("docker-compose.yml", folder=tmp_path)
+    assert all(services[name]["environment"].items() >= chosen.items() for name in ("api", "worker"))
+
+
+def test_compose_passes_any_password_to_both_sides_unchanged(tmp_path):
+    password = "p@ss/w:rd#?%41"
+    (tmp_path / ".env").write_text(f"POSTGRES_PASSWORD='{password}'\n")
+    services = compose("docker-compose.yml", folder=tmp_path)
+    api = services["api"]["environment"]
+    assert api["PGPASSWORD"] == services["postgres"]["environment"]["POSTGRES_PASSWORD"] == password
+    assert api["GMIE_DATABASE_URL"] == "postgresql://gmie@postgres/gmie"
 
 
 def test_every_setting_is_documented():

@@ -4,20 +4,22 @@ import os
 import signal
 import sqlite3
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+import time
+from contextlib import closing
+from datetime import datetime
 
 import httpx
 import psutil
 import pytest
 
+from gmie_worker.heartbeat import PICK_UP_SECONDS
 from tests.support.api import WAIT, Api, ok, refused
 from tests.support.cluster import assert_one_line_of_descent
 from tests.support.pictures import drawing, drawings, zipped
 from tests.support.processes import Server, eventually
-from tests.support.tripwires import HANG, Tripwires
+from tests.support.tripwires import PAUSE, Tripwires
 
-QUICK = {"backbone": "fast", "lease_seconds": 1, "sweep_seconds": 0.2}
+QUICK = {"backbone": "fast", "lease_seconds": 1, "sweep_seconds": 0.2, "max_attempts": 2}
 
 
 @pytest.fixture(scope="module")
@@ -87,17 +89,10 @@ def test_an_upload_whose_api_is_killed_is_whole_or_absent_and_can_be_repeated(ap
 
 def test_a_job_runs_again_when_a_rollback_overtakes_it(api, wires):
     api.teach_kinds(0, 1)
-    [worker] = api.server.children()
-    wires.arm("worker-blob-written", signal.SIGSTOP)
-    job = ok(api.submit("late", drawings(2)), 202)
-    eventually(lambda: worker.status() == psutil.STATUS_STOPPED)
-    # The frozen heartbeat may hold SQLite's one write lock, so the worker thaws if the rollback has to wait.
-    with ThreadPoolExecutor() as pool:
-        rollback = pool.submit(api.post, "/versions/1/activate")
-        with suppress(TimeoutError):
-            rollback.result(5)
-        worker.resume()
-        ok(rollback.result())
+    with wires.pausing("worker-blob-written"):
+        job = ok(api.submit("late", drawings(2)), 202)
+        wires.wait("worker-blob-written")
+        ok(api.post("/versions/1/activate"))
     version = api.read(f"/versions/{api.ended(job)['version']}")
     assert (version["parent"], [each["name"] for each in version["classes"]]) == (1, ["kind 0", "late"])
 
@@ -117,14 +112,11 @@ def test_a_damaged_model_is_never_served_and_can_be_learned_afresh(api):
 
 
 def test_a_job_that_fails_says_why_keeps_its_images_and_frees_its_name(api, wires):
-    [worker] = api.server.children()
-    wires.arm("worker-claimed", signal.SIGSTOP)
-    job = ok(api.submit("kiwi", {"spoilt.jpg": drawing(0, 0), "fine.jpg": drawing(0, 1)}), 202)
-    eventually(lambda: worker.status() == psutil.STATUS_STOPPED)
-    assert api.classes()["kiwi"]["status"] == "pending"
-    [(key,)] = sql(api.server, "SELECT blob_key FROM images WHERE filename = 'spoilt.jpg'")
-    (api.server.data_dir / "blobs" / key).write_bytes(b"rot")
-    worker.resume()
+    with wires.pausing("worker-claimed"):
+        job = ok(api.submit("kiwi", {"spoilt.jpg": drawing(0, 0), "fine.jpg": drawing(0, 1)}), 202)
+        assert api.classes()["kiwi"]["status"] == "pending"
+        [(key,)] = sql(api.server, "SELECT blob_key FROM images WHERE filename = 'spoilt.jpg'")
+        (api.server.data_dir / "blobs" / key).write_bytes(b"rot")
     assert "'spoilt.jpg'" in api.ended(job)["error"]
     kiwi = api.classes()["kiwi"]
     assert (kiwi["status"], kiwi["images"], kiwi["unused_images"]) == ("inactive", 2, 2)
@@ -135,12 +127,111 @@ def test_a_job_that_fails_says_why_keeps_its_images_and_frees_its_name(api, wire
     assert api.classes()["Kiwi"]["unused_images"] == 1
 
 
+def start_import(api, count=130):
+    """A job of several chunks."""
+    archive = zipped({f"many/{n}.jpg": drawing(1, n) for n in range(count)})
+    return ok(api.post("/sessions", files={"archive": archive}), 202)
+
+
+def test_a_small_teach_does_not_wait_for_another_projects_import(api, wires):
+    other = Api.fresh(api.server)
+    with wires.pausing("worker-blob-read"):
+        long = start_import(api)
+        wires.wait("worker-blob-read")
+        short = ok(other.submit("kiwi", drawings(0)), 202)
+        time.sleep(2 * PICK_UP_SECONDS)
+    long, short = api.ended(long), other.ended(short)
+    assert [(job["status"], job["attempts"]) for job in (long, short)] == [("succeeded", 1)] * 2
+    assert datetime.fromisoformat(short["finished_at"]) < datetime.fromisoformat(long["finished_at"])
+
+
+def test_a_cancelled_job_makes_no_version_and_keeps_its_images(api, wires):
+    def cancel(job):
+        return api.post(api.root(f"/v1/jobs/{job['id']}/cancel"))
+
+    with wires.pausing("worker-blob-written"):  # all is learned, and only the commit is left
+        running, queued, last = (ok(api.submit(f"kind {n}", drawings(n)), 202) for n in range(3))
+        wires.wait("worker-blob-written")
+        for job in (queued, running, running):
+            ended = ok(cancel(job))
+            assert (ended["status"], ended["version"]) == ("failed", None)
+            assert "cancelled" in ended["error"]
+            assert ended["finished_at"]
+    assert api.ended(last)["status"] == "succeeded"
+    assert "succeeded already" in refused(cancel(last), 409)
+    refused(cancel({"id": "0" * 32}), 404)
+    assert_one_line_of_descent(api, [last])
+    found = [(each["status"], each["images"]) for each in api.classes().values()]
+    assert found == [("inactive", 5), ("inactive", 5), ("active", 5)]
+    assert_no_stray_blob(api.server)
+
+
+def test_a_job_that_crashes_its_worker_ends_and_can_be_sent_again(api, wires):
+    once = {"headers": {"Idempotency-Key": "once"}}
+    wires.arm("worker-claimed", signal.SIGKILL)
+    job = ok(api.submit("kiwi", drawings(0), **once), 202)
+    wires.wait("worker-claimed")
+    wires.arm("worker-claimed", signal.SIGKILL)
+    assert "Gave up after 2 attempts" in api.ended(job)["error"]
+    again = api.teach("kiwi", drawings(0), **once)
+    assert_one_line_of_descent(api, [again])
+    assert api.best([drawing(0, 50)]) == ["kiwi"]
+
+
+def test_a_job_waits_for_a_store_that_cannot_be_written(api, wires):
+    with wires.pausing("worker-claimed"):
+        job = ok(api.submit("kiwi", drawings(0)), 202)
+        [(project,)] = sql(api.server, "SELECT id FROM projects WHERE name = ?", api.project)
+        obstacle = api.server.data_dir / "blobs/projects" / project / "weights"  # stops even root
+        obstacle.touch()
+
+    def waits():
+        return sum(job["id"] in line and "job waits" in line for line in api.server.log.splitlines())
+
+    eventually(lambda: waits() > QUICK["max_attempts"])
+    assert "blob store" in eventually(lambda: api.job(job)["error"])
+    obstacle.unlink()
+    assert api.ended(job).items() >= {"status": "succeeded", "attempts": 1, "error": None}.items()
+
+
+def test_a_store_that_is_not_mounted_is_not_taken_for_damaged_or_erased_photos(api, wires):
+    store, doomed = api.server.data_dir / "blobs", Api.fresh(api.server)
+    doomed.teach("kiwi", drawings(0))
+    with wires.pausing("worker-claimed"):
+        job = ok(api.submit("kiwi", drawings(0)), 202)
+        away = store.rename(store.with_name("away"))
+        store.mkdir()
+    try:
+        assert "GMIE_STORAGE_URL" in eventually(lambda: api.job(job)["error"])
+        assert "GMIE_STORAGE_URL" in refused(api.submit("lime", drawings(1)), 503)
+        assert doomed.delete(doomed.itself).status_code == 204
+    finally:
+        away.replace(store)
+    assert api.ended(job)["status"] == "succeeded"
+    assert_no_stray_blob(api.server)
+
+
+@pytest.mark.parametrize("erased", ["image", "project"])
+def test_what_is_deleted_stays_nowhere_in_the_data_folder(api, erased):
+    name, photo = f"private-{erased}.jpg", drawing(0, f"private {erased}")
+    api.teach("kiwi", {name: photo, "other.jpg": drawing(0, 1)})
+    [(image, vector), *_] = sql(
+        api.server, "SELECT id, vector FROM images JOIN embeddings ON id = image_id WHERE filename = ?", name
+    )
+
+    def traces():
+        stored = [path.read_bytes() for path in api.server.data_dir.glob("gmie.db*")]
+        return [any(trace in data for data in stored) for trace in (name.encode(), vector[-32:])]
+
+    assert traces() == [True, True]
+    api.run("DELETE", f"/images/{image:016x}") if erased == "image" else api.delete(api.itself)
+    assert_no_stray_blob(api.server)
+    assert traces() == [False, False]
+
+
 def test_sigterm_lets_requests_finish_and_hands_a_long_job_on(api, wires):
     api.teach("first", drawings(0))
-    archive = zipped({f"many/{n}.jpg": drawing(1, n) for n in range(1500)})
-    job = ok(api.post("/sessions", files={"archive": archive}), 202)
     [worker] = api.server.children()
-    eventually(lambda: api.job(job)["progress"] > 0)
 
     def body():
         yield drawing(0, 50)[:1000]
@@ -149,18 +240,22 @@ def test_sigterm_lets_requests_finish_and_hands_a_long_job_on(api, wires):
         eventually(lambda: not api.server.is_ready())
         yield drawing(0, 50)[1000:]
 
-    assert ok(api.post("/predict", content=body()))["results"][0]["label"] == "first"
+    with wires.pausing("worker-blob-read"):
+        job = start_import(api)
+        wires.wait("worker-blob-read")
+        assert ok(api.post("/predict", content=body()))["results"][0]["label"] == "first"
+        eventually(lambda: "worker stopping" in api.server.log)
     assert api.server.popen.wait(60) == 0
     assert not worker.is_running()
-    assert "job handed back" in api.server.log
+    assert any(job["id"] in line and "handed back" in line for line in api.server.log.splitlines())
     api.server.start()
     assert api.ended(job).items() >= {"status": "succeeded", "attempts": 1}.items()
 
 
 def test_a_job_that_hangs_every_time_ends_in_a_clear_failure(tmp_path):
     wires = Tripwires(tmp_path)
-    wires.arm("worker-claimed", HANG)
-    with Server(tmp_path, **QUICK, **wires.settings, stall_seconds=8, max_attempts=1) as server:
+    wires.arm("worker-claimed", PAUSE)
+    with Server(tmp_path, **QUICK | {"max_attempts": 1}, **wires.settings, stall_seconds=8) as server:
         api = Api(server)
         job = api.ended(ok(api.submit("kiwi", drawings(0)), 202))
         assert job["status"] == "failed"
@@ -181,7 +276,7 @@ def small_disk(tmp_path):
 
 def test_a_full_disk_refuses_uploads_and_delays_jobs_but_loses_nothing(tmp_path, small_disk):
     wires = Tripwires(tmp_path)
-    with Server(tmp_path, **QUICK, **wires.settings, max_attempts=50) as server:
+    with Server(tmp_path, **QUICK, **wires.settings) as server:
         api = Api(server)
         first = api.teach("first", drawings(0))
         [worker] = server.children()
@@ -193,7 +288,7 @@ def test_a_full_disk_refuses_uploads_and_delays_jobs_but_loses_nothing(tmp_path,
         worker.resume()
 
         assert "is full" in refused(api.submit("third", drawings(2)), 507)
-        eventually(lambda: "job attempt failed" in server.log)
+        eventually(lambda: "job waits" in server.log)
         assert api.best([drawing(0, 50)]) == ["first"]
         (small_disk / "filler").unlink()
         assert api.ended(job)["status"] == "succeeded"

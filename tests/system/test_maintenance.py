@@ -1,12 +1,20 @@
 """`gmie backup`, `gmie restore`, `gmie prune` and `gmie keys`."""
 
+import shutil
+import signal
+import sqlite3
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
+from gmie_service.registry import Registry, backup, garbage, projects
+from gmie_service.settings import Settings
 from tests.support.api import Api, ok, refused
 from tests.support.pictures import drawing, drawings
-from tests.support.processes import Server, gmie
+from tests.support.processes import Server, eventually, gmie
+from tests.support.tripwires import Tripwires
 
 KEY = {"backbone": "fast", "api_key": "secret"}
 
@@ -22,6 +30,12 @@ def fails(*arguments, **settings):
     assert run.returncode == 1
     assert "Traceback" not in run.stderr
     return " ".join(run.stderr.split())
+
+
+def spoil_weights(file, copy):
+    with zipfile.ZipFile(file) as whole, zipfile.ZipFile(copy, "w") as rotten:
+        for name in whole.namelist():
+            rotten.writestr(name, b"rot" if name.endswith(".safetensors") else whole.read(name))
 
 
 def everything(api):
@@ -79,11 +93,106 @@ def test_backup_and_restore_overwrite_nothing_and_refuse_a_damaged_file(taught, 
     assert "exists" in fails("backup", file, "--data-dir", folder)
     assert "taught already" in fails("restore", file, "--data-dir", folder)
 
-    with zipfile.ZipFile(file) as whole, zipfile.ZipFile(tmp_path / "rotten.zip", "w") as rotten:
-        for name in whole.namelist():
-            rotten.writestr(name, b"rot" if name.endswith(".safetensors") else whole.read(name))
+    spoil_weights(file, tmp_path / "rotten.zip")
     assert "damaged" in fails("restore", tmp_path / "rotten.zip", "--data-dir", tmp_path / "new")
+    assert not stored_files(tmp_path / "new")
     succeeds("restore", file, "--data-dir", tmp_path / "new")
+
+
+@pytest.fixture(scope="module")
+def backup_file(taught, tmp_path_factory):
+    file = tmp_path_factory.mktemp("backup") / "backup.zip"
+    succeeds("backup", file, "--data-dir", taught.server.data_dir)
+    return file
+
+
+def stored_files(folder):
+    return {str(path.relative_to(folder / "blobs")) for path in folder.glob("blobs/**/*") if path.is_file()}
+
+
+def assert_whole(folder):
+    """The store holds what the rows name and nothing else, even once all garbage has come due."""
+    with closing(sqlite3.connect(folder / "gmie.db")) as database, database:
+        database.execute("UPDATE garbage SET due_at = 0")
+    registry = Registry.open(Settings(data_dir=folder))
+    garbage.collect(registry)
+    with registry.database.read() as session:
+        wanted = backup.checksums(session)
+    assert stored_files(folder) == wanted.keys()
+    assert all(registry.blobs.get(key, digest) for key, digest in wanted.items())
+    return len(wanted)
+
+
+def test_a_backup_is_whole_although_images_are_deleted_and_added_meanwhile(taught, tmp_path):
+    api, wires, folder = Api.fresh(taught.server), Tripwires(tmp_path), taught.server.data_dir
+    first, _ = api.teach_kinds(0, 1)
+    with ThreadPoolExecutor() as pool, wires.pausing("command-blob-read"):
+        run = pool.submit(succeeds, "backup", tmp_path / "backup.zip", "--data-dir", folder, **wires.settings)
+        wires.wait("command-blob-read")
+        before = stored_files(folder)
+        api.run("DELETE", f"/classes/{first}")
+        eventually(lambda: len(before - stored_files(folder)) >= 5)
+        api.teach_kinds(2)
+    run.result()
+    succeeds("restore", tmp_path / "backup.zip", "--data-dir", tmp_path / "new")
+    assert_whole(tmp_path / "new")
+    assert stored_files(tmp_path / "new") == stored_files(folder)
+
+
+def test_a_backup_tells_of_a_missing_store_and_of_a_missing_photo(backup_file, tmp_path):
+    folder, file = tmp_path / "data", tmp_path / "backup.zip"
+    succeeds("restore", backup_file, "--data-dir", folder)
+    lost = min(key for key in stored_files(folder) if "/images/" in key)
+    (folder / "blobs" / lost).unlink()
+    assert lost in fails("backup", file, "--data-dir", folder).replace(" ", "")
+    restored = gmie("restore", file, "--data-dir", tmp_path / "new")
+    assert restored.returncode == 0
+    assert lost in "".join(restored.stderr.split())
+
+    shutil.rmtree(folder / "blobs")
+    assert "GMIE_STORAGE_URL" in fails("backup", tmp_path / "empty.zip", "--data-dir", folder)
+    assert not list(tmp_path.glob("*empty*"))
+
+
+def test_a_killed_backup_leaves_nothing_hidden_and_can_be_run_again(taught, tmp_path):
+    wires, target = Tripwires(tmp_path), tmp_path / "backups"
+    target.mkdir()
+    command = ["backup", target / "shop.zip", "--data-dir", taught.server.data_dir]
+    wires.arm("command-blob-read", signal.SIGKILL)
+    assert gmie(*command, **wires.settings).returncode == -signal.SIGKILL
+    assert [path.name for path in target.iterdir()] in ([], ["shop.zip.partial"])
+    succeeds(*command)
+    assert [(path.name, path.stat().st_mode & 0o777) for path in target.iterdir()] == [("shop.zip", 0o600)]
+
+
+def test_a_killed_restore_orphans_nothing_and_can_be_run_again(backup_file, tmp_path):
+    wires, folder = Tripwires(tmp_path), tmp_path / "data"
+    wires.arm("command-before-commit", signal.SIGKILL)
+    assert gmie("restore", backup_file, "--data-dir", folder, **wires.settings).returncode == -signal.SIGKILL
+    written = stored_files(folder)
+    assert written
+    assert assert_whole(shutil.copytree(folder, tmp_path / "left alone")) == 0
+    succeeds("restore", backup_file, "--data-dir", folder)
+    assert assert_whole(folder) == len(written)
+
+
+def test_an_erasing_that_was_cut_short_does_not_take_a_restored_project(backup_file, tmp_path):
+    succeeds("restore", backup_file, "--data-dir", tmp_path)
+    files = assert_whole(tmp_path)
+    with Registry.open(Settings(data_dir=tmp_path)).database.write() as session:
+        for project in projects.listed(session):
+            projects.erase(session, project.id)
+    succeeds("restore", backup_file, "--data-dir", tmp_path)
+    assert assert_whole(tmp_path) == files
+
+
+def test_a_failed_move_to_another_database_leaves_a_shared_store_alone(backup_file, tmp_path):
+    old, rotten = tmp_path / "old", tmp_path / "rotten.zip"
+    succeeds("restore", backup_file, "--data-dir", old)
+    files = assert_whole(old)
+    spoil_weights(backup_file, rotten)
+    assert "damaged" in fails("restore", rotten, "--data-dir", tmp_path / "new", storage_url=old / "blobs")
+    assert assert_whole(old) == files
 
 
 def test_prune_removes_old_weights_but_keeps_the_active_ones_and_the_history(taught):
@@ -120,11 +229,12 @@ def test_a_key_from_the_command_line_works_until_it_is_revoked(taught):
     [
         ("serve", {"device": "tpu"}, "GMIE_DEVICE"),
         ("serve", {"database_url": "mysql://user:hunter2@localhost/gmie"}, "GMIE_DATABASE_URL"),
+        ("restore none.zip", {"database_url": "postgresql://user:a@hunter2@localhost/gmie"}, "%40"),
         ("worker", {}, "GMIE_BROKER_URL"),
     ],
 )
-def test_a_wrong_setting_is_named_and_its_value_is_not_shown(command, settings, message):
-    said = fails(command, **settings)
+def test_a_wrong_setting_is_named_and_its_value_is_not_shown(command, settings, message, tmp_path):
+    said = fails(*command.split(), "--data-dir", tmp_path, **settings)
     assert message in said
     assert "hunter2" not in said
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+import structlog
 from celery import Celery, shared_task, signals
 from celery.worker import state
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 #: From the main process to the child: hand a long job back, and start no other.
 STOP = signal.SIGUSR2
 
+log = structlog.get_logger(__name__)
 _stopping = threading.Event()
 
 
@@ -44,8 +46,13 @@ def _context() -> "Context":
 
 @signals.worker_process_init.connect
 def _start_child(**_: object) -> None:
-    signal.signal(STOP, lambda *_: _stopping.set())
+    signal.signal(STOP, _stop_child)
     _context()
+
+
+def _stop_child(*_: object) -> None:
+    _stopping.set()
+    log.info("worker stopping")
 
 
 @shared_task(name=broker.RUN_JOB)

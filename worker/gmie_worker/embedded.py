@@ -4,18 +4,25 @@ import os
 import signal
 import threading
 
+import structlog
+
 from gmie_service.logs import configure_logging
 from gmie_service.registry import Registry
 from gmie_service.settings import Settings
 from gmie_worker.chores import Chores
 from gmie_worker.startup import take_over
 
+log = structlog.get_logger(__name__)
+
 
 def main() -> None:
+    settings = Settings()
+    configure_logging(settings.log_level)
     stopping, woken, working = threading.Event(), threading.Event(), threading.Lock()
 
     def stop(*_: object) -> None:
         stopping.set()
+        log.info("worker stopping")
         with working:
             os._exit(0)
 
@@ -29,8 +36,6 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=stop).start())
     threading.Thread(target=listen, name="gmie-listen", daemon=True).start()
 
-    settings = Settings()
-    configure_logging(settings.log_level)
     registry = Registry.open(settings)
     chores = Chores(registry, settings)
     context = take_over(settings, registry, stopping)

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from sqlalchemy.pool import StaticPool
 from sqlalchemy.sql.functions import FunctionElement
 
-from gmie_service.errors import DiskFullError, OutageError
+from gmie_service.errors import DiskFullError, InvalidError, OutageError
 
 Item = TypeVar("Item")
 
@@ -165,6 +165,10 @@ def _compact_json(value: Any) -> str:
 
 
 def _postgresql_engine(url: URL) -> Engine:
+    if "@" in (url.host or ""):  # the driver's own error would show the rest of the password
+        raise InvalidError(
+            "In GMIE_DATABASE_URL, write an @ in the password as %40, or set PGPASSWORD instead."
+        )
     return create_engine(
         url.set(drivername="postgresql+psycopg"),
         pool_pre_ping=True,

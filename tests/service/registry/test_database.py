@@ -1,13 +1,18 @@
-"""The tables and the queue, on both databases."""
+"""The tables and the queue, on both databases and behind PgBouncer."""
 
+import re
 import secrets
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.operations import Operations
 from sqlalchemy import text
+from sqlalchemy.exc import DBAPIError
 
+import gmie_service
 from gmie_service.errors import UnavailableError
 from gmie_service.registry import Registry, jobs, projects
 from gmie_service.registry.blobs import BlobStore
@@ -15,16 +20,27 @@ from gmie_service.registry.database import Database
 from gmie_service.registry.plans import Plan
 from gmie_service.registry.submissions import Submission, Work, submit
 from gmie_service.registry.tables import Table
+from tests.support.processes import PgBouncer
 
 LAPSED = -1
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(scope="module")
+def pgbouncer(tmp_path_factory, postgres):
+    with PgBouncer(tmp_path_factory.mktemp("pgbouncer"), postgres) as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgresql", "pgbouncer"])
 def database(request, tmp_path):
     if request.param == "sqlite":
         database = Database(tmp_path / "50% off?.db")
     else:
-        database = Database(request.getfixturevalue("postgres").create(f"d{secrets.token_hex(4)}"))
+        postgres = request.getfixturevalue("postgres")
+        url = postgres.create(f"d{secrets.token_hex(4)}")
+        if request.param == "pgbouncer":
+            url = url.replace(f":{postgres.port}/", f":{request.getfixturevalue('pgbouncer').port}/")
+        database = Database(url)
     Registry(database, BlobStore(tmp_path)).migrate()
     yield database
     database.engine.dispose()
@@ -95,3 +111,49 @@ def test_a_job_fails_at_the_attempt_cap_and_unblocks_the_next(database):
     with database.read() as session:
         assert "Gave up after 2 attempts" in jobs.get(session, first).error
         assert jobs.due(session) == [second]
+
+
+def test_a_job_whose_whole_worker_keeps_vanishing_gets_more_attempts_but_ends_too(database):
+    [job] = queue(database, "a", 1)
+    assert [bool(claim(database, job, LAPSED, attempts=2)) for _ in range(7)] == [True] * 6 + [False]
+    with database.read() as session:
+        assert jobs.get(session, job).error_code == "gave_up"
+
+
+def test_a_job_that_saves_work_between_its_crashes_goes_on(database):
+    [job] = queue(database, "a", 1)
+    for attempt in range(5):
+        held = claim(database, job, attempts=2)
+        assert held.progress == attempt / 10
+        with database.write() as session:
+            jobs.note_saved_work(session, held, (attempt + 1) / 10)
+            jobs.blame_crash(session, "worker", 2)
+
+
+def test_many_connections_repeat_the_same_statements(database):
+    with ThreadPoolExecutor(4) as pool:
+        queued = list(pool.map(lambda name: queue(database, name, 12), "abcd"))
+    with database.read() as session:
+        assert set(jobs.due(session)) == {first for first, *_ in queued}
+
+
+def test_a_migration_that_rebuilds_a_table_keeps_the_rows_that_refer_to_it(database):
+    [job] = queue(database, "a", 1)
+    with database.alter() as connection:
+        operations = Operations(MigrationContext.configure(connection))
+        with operations.batch_alter_table("projects") as table:
+            table.alter_column("backbone", nullable=True)
+    with database.write() as session:
+        projects.erase(session, jobs.get(session, job).project_id)
+        assert session.scalar(text("SELECT count(*) FROM jobs")) == 0
+
+
+def test_a_wrong_statement_is_not_taken_for_an_outage(database):
+    with pytest.raises(DBAPIError), database.read() as session:
+        session.execute(text("SELECT * FROM nowhere"))
+
+
+def test_no_statement_needs_an_sqlite_newer_than_3_34():
+    newer = re.compile(r"\.returning\(|\bRETURNING\b|\bop\.drop_column\(|DROP COLUMN|\bfull=True")
+    sources = Path(gmie_service.__file__).parent.rglob("*.py")
+    assert [path.name for path in sources if newer.search(path.read_text())] == []

@@ -1,7 +1,8 @@
 """Lets a test kill or freeze a real gmie process at an exact step.
 
 Python runs this at start-up when its folder is on PYTHONPATH. A step below, once it has run, looks for a
-file of its name in $TRIPWIRES. The process that manages to remove the file sends itself the signal in it.
+file of its name in $TRIPWIRES. The process that manages to rename the file sends itself the signal in it,
+or for PAUSE holds just the thread that ran the step, until the test lets it go.
 """
 
 import os
@@ -19,10 +20,10 @@ STEPS = {
     "before-reply": (dispatch.EmbeddedDispatcher, "wake"),
     "claimed": (images, "places"),
     "embeddings-unsaved": (images, "save_embeddings"),
-    "embedding": (blobs.BlobStore, "get"),
+    "blob-read": (blobs.BlobStore, "get"),
     "job-ending": (jobs, "finish"),
 }
-HANG = 0
+PAUSE = 0
 
 
 def trip(wire, step):
@@ -30,16 +31,17 @@ def trip(wire, step):
         result = step(*arguments, **options)
         with suppress(FileNotFoundError):
             signal = int(wire.read_text())
-            wire.unlink()
-            if signal == HANG:
-                time.sleep(600)
+            tripped = wire.rename(wire.with_suffix(".tripped"))
+            while signal == PAUSE and tripped.exists():
+                time.sleep(0.05)
             os.kill(os.getpid(), signal)
         return result
 
     return stepped
 
 
-side = "api" if "serve" in sys.orig_argv else "worker"
+sides = {"serve": "api", "backup": "command", "restore": "command"}
+side = next((sides[word] for word in sys.orig_argv if word in sides), "worker")
 for name, (owner, attribute) in STEPS.items():
     setattr(
         owner, attribute, trip(Path(os.environ["TRIPWIRES"], f"{side}-{name}"), getattr(owner, attribute))
