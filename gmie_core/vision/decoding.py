@@ -11,15 +11,16 @@ from importlib.util import find_spec
 
 from PIL import ExifTags, Image
 
-from gmie_core.vision.colour import flatten, load_samples, sample_range, to_srgb
-from gmie_core.vision.deep_tiff import DeepTiff
+from gmie_core.vision import short_jpegs
+from gmie_core.vision.colour import background, flatten, to_srgb
+from gmie_core.vision.deep_images import open_deep_png, open_deep_tiff
 from gmie_core.vision.views import Region
 
 Box = tuple[int, int, int, int]
 
 MAX_PIXELS = 70_000_000
 MAX_BASELINE_JPEG_PIXELS = 210_000_000  # decoded at an eighth of its size, so it costs little memory
-MAX_DEEP_TIFF_BYTES = 600_000_000
+MAX_DEEP_BYTES = 600_000_000
 MAX_ASPECT = 100
 SIGNATURE_BYTES = 64
 
@@ -102,7 +103,7 @@ _budget = _PixelBudget()
 
 
 def decode_image(data: bytes, size: int | None = None, region: Region | None = None) -> Image.Image:
-    """Decode the first frame to upright 8-bit sRGB, with transparency over white and no metadata.
+    """Decode the first frame to upright 8-bit sRGB, with no transparency and no metadata.
 
     With `size`, the caller needs no more than `size` x `size` pixels: a large image then comes back
     smaller, with its aspect kept and both sides at least `size`. With `region`, only that part comes
@@ -127,8 +128,6 @@ def decode_views(data: bytes, size: int | None, views: Sequence[Region | None]) 
             f"it has more than {MAX_BASELINE_JPEG_PIXELS // 10**6} megapixels; scale it down"
         ) from None
     except Exception as error:  # the codecs report bad data with a dozen exception types
-        if "truncated" in str(error).lower():
-            raise ImageError("it is truncated; copy or save it again") from error
         raise ImageError(
             f"it is truncated, damaged or a kind of {kind} that is not supported; save it again"
         ) from error
@@ -151,15 +150,24 @@ def _identify(data: bytes) -> str:
 
 def _decode(data: bytes, kind: str, size: int | None, views: Sequence[Region | None]) -> list[Image.Image]:
     if kind == "JPEG":
-        return _decode_jpeg(data, size, views)
-    if kind == "TIFF" and (tiff := DeepTiff(data)).is_beyond_pillow:
-        _check_limits(*tiff.size, min(MAX_PIXELS, MAX_DEEP_TIFF_BYTES // tiff.bytes_per_pixel))
-        with _budget.reserve(tiff.size[0] * tiff.size[1] * tiff.bytes_per_pixel // 4):
-            return _finish(tiff.load(), size, views)
+        try:
+            return _decode_jpeg(data, size, views)
+        except OSError as error:
+            if not short_jpegs.is_nearly_whole(data):
+                raise ImageError("it is truncated; copy or save it again") from error
+        return _decode_jpeg(data + short_jpegs.END_MARKER, size, views)
+    if deep := open_deep_png(data) if kind == "PNG" else open_deep_tiff(data) if kind == "TIFF" else None:
+        _check_limits(*deep.size, MAX_PIXELS)
+        if deep.bytes > MAX_DEEP_BYTES:
+            raise ImageTooLargeError(
+                f"its samples take more than {MAX_DEEP_BYTES // 10**6} MB; scale it down"
+            )
+        with _budget.reserve(max(deep.size[0] * deep.size[1], deep.bytes // 2)):
+            return _finish(deep.load(), size, views)
     image = Image.open(io.BytesIO(data), formats=[kind])
     _check_limits(*image.size, MAX_PIXELS)
     with _budget.reserve(image.width * image.height):
-        load_samples(image, data)
+        image.load()
         results = _finish(image, size, views)
         del image  # frees the full-size pixels before the next large image starts
     return results
@@ -196,12 +204,12 @@ def _jpeg_scale(image: Image.Image, size: int | None, view: Region | None) -> in
 
 
 def _finish(image: Image.Image, size: int | None, views: Sequence[Region | None]) -> list[Image.Image]:
-    levels, turn = sample_range(image), _UPRIGHT.get(_orientation(image))
+    paper, turn = background(image), _UPRIGHT.get(_orientation(image))
     results = []
     for view in views:
         left, top, right, bottom = box = _stored_box(image, view)
         factor = max(1, min(right - left, bottom - top) // (size * _BOX_MARGIN)) if size else 1
-        result = to_srgb(_flatten_reduced(image, box, factor, levels), image.info.get("icc_profile"))
+        result = to_srgb(_flatten_reduced(image, box, factor, paper), image.info.get("icc_profile"))
         result.info = {}
         results.append(result if turn is None else result.transpose(turn))
     return results
@@ -238,16 +246,14 @@ def _check_limits(width: int, height: int, max_pixels: int) -> None:
         )
 
 
-def _flatten_reduced(
-    image: Image.Image, box: Box, factor: int, levels: tuple[float, float] | None
-) -> Image.Image:
-    """The box in 8 bits, `factor` times smaller. Works by strips, so no full-size copy is made."""
+def _flatten_reduced(image: Image.Image, box: Box, factor: int, paper: str | None) -> Image.Image:
+    """The box without transparency, `factor` times smaller. Works by strips, so no full-size copy is made."""
     left, top, right, bottom = box
     width, height = right - left, bottom - top
     rows = factor * max(1, _STRIP_PIXELS // (width * factor))
 
     def strip(row: int) -> Image.Image:
-        return flatten(image.crop((left, top + row, right, min(top + row + rows, bottom))), levels).reduce(
+        return flatten(image.crop((left, top + row, right, min(top + row + rows, bottom))), paper).reduce(
             factor
         )
 

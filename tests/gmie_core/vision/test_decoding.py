@@ -3,12 +3,14 @@ import struct
 import subprocess
 import sys
 import threading
+import tracemalloc
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageFilter
@@ -51,17 +53,17 @@ def deep_png(samples):
     return png(*samples.shape[1::-1], 16, colour_type, [row.astype(">u2").tobytes() for row in samples])
 
 
-def deep_tiff(samples, deflate, planar=False, photometric=2):
-    height, width, channels = np.atleast_3d(samples).shape
-    order = ">" if samples.dtype.byteorder == ">" else "<"
-    body = (samples.transpose(2, 0, 1) if planar else samples).tobytes()
-    body = zlib.compress(body) if deflate else body
-    tags = {256: width, 257: height, 258: 8 * samples.itemsize, 259: 8 if deflate else 1, 262: photometric}
-    tags |= {273: 256, 277: channels, 278: height, 279: len(body), 284: 2 if planar else 1}
-    tags |= {339: 3 if samples.dtype.kind == "f" else 1}
-    header = struct.pack(f"{order}2sHIH", b"II" if order == "<" else b"MM", 42, 8, len(tags))
-    entries = b"".join(struct.pack(f"{order}HHII", tag, 4, 1, value) for tag, value in tags.items())
-    return (header + entries).ljust(256, b"\0") + body
+def deep_tiff(samples, deflate=False, planar=False, photometric=2, **options):
+    file = io.BytesIO()
+    tifffile.imwrite(
+        file,
+        samples.transpose(2, 0, 1) if planar else samples,
+        photometric=photometric,
+        planarconfig="separate" if planar else None,
+        byteorder=">" if samples.dtype.byteorder == ">" else "<",
+        **{"compression": "deflate" if deflate else None} | options,
+    )
+    return file.getvalue()
 
 
 def bits(samples, depth):
@@ -108,6 +110,16 @@ LOSSLESS = {
     "compressed double colour tiff": (deep_tiff(RGB / 255, deflate=True), RGB),
     "opaque half-float tiff": (
         deep_tiff(np.dstack([RGB, GREY * 0 + 1]).astype(np.float16), deflate=False),
+        RGB,
+    ),
+    "float tiles with a predictor": (
+        deep_tiff((RGB / 255).astype(np.float32), compression="lzw", predictor=True, tile=(32, 32)),
+        RGB,
+    ),
+    "12 bits in 16, lzw planes": (deep_tiff(bits(RGB, 12), planar=True, compression="lzw"), RGB),
+    "16-bit tiff, turned": (deep_tiff(bits(RGB, 16)[::-1, ::-1], extratags=[(274, "H", 1, 3)]), RGB),
+    "16-bit tiff with a spare channel": (
+        deep_tiff(np.dstack([bits(RGB, 16), GREY * 0]), extrasamples=[0]),
         RGB,
     ),
     "broken colour profile": (saved(CLEAN, "PNG", icc_profile=b"nonsense" * 40), RGB),
@@ -178,6 +190,67 @@ def test_transparency_is_white_whatever_colour_hides_under_it(mode, kind):
     decoded = np.asarray(decode_image(saved(image, kind)))
     assert (decoded[:, :48] == 255).all()
     assert error(decoded[:, 48:], np.asarray(image.convert("RGB"))[:, 48:]) < 6
+
+
+@pytest.mark.parametrize(
+    ("mode", "kind"), [("RGBA", "PNG"), ("LA", "PNG"), ("RGBA", "GIF"), ("RGBA", "TIFF"), ("RGBA", "WEBP")]
+)
+@pytest.mark.parametrize("hidden", [0, 255])
+def test_a_white_drawing_on_transparency_is_laid_over_black(mode, kind, hidden):
+    ring = (abs(np.hypot(*np.indices((64, 64)) - 32) - 20) < 3).astype(np.uint8) * 255
+    drawing = Image.fromarray(np.dstack([np.maximum(ring, hidden)] * 3 + [ring])).convert(mode)
+    assert error(decode_image(saved(drawing, kind, lossless=True), 224), ring) == 0
+
+
+def test_a_white_label_with_round_corners_stays_on_white():
+    label = np.full((64, 64, 4), 255, np.uint8)
+    label[30:34, 8:56, :3] = label[:2, :2, 3] = 0
+    assert decode_image(saved(label, "PNG")).getpixel((0, 0)) == (255, 255, 255)
+
+
+SCENE = (GREY - GREY.min()) / np.ptp(GREY)
+NARROW_FRAMES = {
+    "hundredths of a kelvin": (29_000 + 900 * SCENE).round().astype(np.uint16),
+    "14 bits": (7_800 + 600 * SCENE).round().astype(np.uint16),
+    "degrees": (20 + 15 * SCENE).astype(np.float32),
+}
+
+
+@pytest.mark.parametrize("name", NARROW_FRAMES)
+@pytest.mark.parametrize("dead_pixels", [False, True])
+def test_a_frame_with_a_narrow_range_fills_the_grey_scale(name, dead_pixels):
+    frame = NARROW_FRAMES[name].copy()
+    if dead_pixels:
+        frame[5, 5:7] = 0, 0xFFFF
+    for kind in ["TIFF"] + ["PNG"] * (frame.dtype == np.uint16):
+        assert error(decode_image(saved(frame, kind), 224), 255 * SCENE) < 0.5
+
+
+@pytest.mark.parametrize("name", ["jpeg", "progressive jpeg", "cmyk jpeg"])
+def test_a_jpeg_may_lack_its_last_bytes_and_no_more(name):
+    photo = CLEAN.resize((480, 320)).convert("CMYK" if "cmyk" in name else "RGB")
+    data = saved(photo, "JPEG", quality=95, progressive="progressive" in name)
+    for missing in (1, 2, 30):
+        assert error(decode_image(data[:-missing], 224), decode_image(data, 224)) < 1
+    for share in (0.02, 0.5) if "progressive" in name else (0.02, 0.5, 0.9):
+        with pytest.raises(ImageError, match="truncated"):
+            decode_image(data[: int(share * len(data))], 224)
+
+
+@pytest.mark.parametrize("codec", ["deflate", "lzw", "packbits", "lzma", "zstd"])
+def test_a_tiff_strip_is_not_unpacked_past_the_size_of_its_image(codec):
+    file = io.BytesIO(
+        deep_tiff(np.zeros((2000, 2000), np.uint16), photometric=1, compression=codec, rowsperstrip=2000)
+    )
+    with tifffile.TiffFile(file) as tiff:
+        for tag in ("ImageWidth", "ImageLength", "RowsPerStrip"):
+            tiff.pages.first.tags[tag].overwrite(10)
+    tracemalloc.start()
+    with suppress(ImageError):
+        decode_image(file.getvalue())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2_000_000
 
 
 def test_a_float_image_with_holes_and_negative_values_keeps_its_picture():
