@@ -4,8 +4,10 @@ from gmie_core.method.calibration import Calibration, calibrate
 from gmie_core.method.diagnosis import find_lookalikes, find_outliers
 from gmie_core.method.graph import Graph
 from gmie_core.method.head import Head
+from gmie_core.method.names import class_text
 from gmie_core.method.session import SessionResult, revise_session, run_session
 from gmie_core.method.settings import SessionSettings
+from gmie_core.method.shots import wants_crops
 from gmie_core.method.state import State
 from gmie_core.method.validation import CrossValidation, cross_validate
 
@@ -18,9 +20,11 @@ __all__ = [
     "SessionSettings",
     "State",
     "calibrate",
+    "class_text",
     "cross_validate",
     "find_lookalikes",
     "find_outliers",
     "revise_session",
     "run_session",
+    "wants_crops",
 ]

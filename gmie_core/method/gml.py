@@ -6,6 +6,8 @@ from torch.nn.functional import normalize
 
 from gmie_core.method.grassmann import residual
 
+ROUNDING = 0.1
+
 
 def distance_loss(features: Tensor, bases: Tensor) -> Tensor:
     """Eq. 2, averaged over features [n, d] and the bases [n, d, p] of their classes.
@@ -14,3 +16,11 @@ def distance_loss(features: Tensor, bases: Tensor) -> Tensor:
     the sine of the angle between a feature and its subspace.
     """
     return torch.linalg.vector_norm(residual(normalize(features, dim=-1), bases), dim=-1).mean()
+
+
+def line_distances(cosines: Tensor) -> Tensor:
+    """Eq. 2 for unit features and single patterns, from their cosines.
+
+    The tip of the sine is rounded, or a look with one shot would have no gradient to converge by.
+    """
+    return (1 - cosines.square() + ROUNDING**2).sqrt() - ROUNDING

@@ -2,7 +2,7 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
 
 
 def orthonormal_basis(patterns: Tensor) -> Tensor:
@@ -23,19 +23,38 @@ def residual(features: Tensor, bases: Tensor) -> Tensor:
     return features - (bases * coordinates).sum(-1)
 
 
-def subspace_distance(first: Tensor, second: Tensor) -> Tensor:
-    """Eq. 6 for every pair of bases [a, d, p] and [b, d, p], as [a, b].
+def subspace_distances(patterns: Tensor, owners: Tensor, rows: Tensor, others: Tensor) -> Tensor:
+    """Eq. 6 [m, k] from each class of `rows` [m] to k `others` [m, k].
 
-    It is 0 for equal subspaces and sqrt(p) for orthogonal ones.
+    A class's subspace is spanned by the patterns [L, d] that it owns [L]. Where two have unequal p, the
+    identity has the smaller p: the distance is 0 when one lies within the other, and sqrt(p) when they are
+    orthogonal.
     """
-    p = first.shape[-1]
-    if p == 1:
-        return line_distance(first[..., 0] @ second[..., 0].T)
-    overlap = torch.einsum("bdp,adq->abpq", second, first)
-    identity = torch.eye(p, dtype=first.dtype, device=first.device)
-    return torch.linalg.matrix_norm(identity - overlap.mT @ overlap)
+    if not others.numel():
+        return patterns.new_zeros(others.shape)
+    classes, columns = others.unique(return_inverse=True)
+    first, first_slots, first_p = _bases(patterns, owners, rows)
+    second, second_slots, second_p = _bases(patterns, owners, classes)
+    width = int(max(first_p.max(), second_p.max()))
+    left = pad(first_slots, (0, width - first_slots.shape[1]), value=-1)[:, None, :, None]
+    right = pad(second_slots, (0, width - second_slots.shape[1]), value=-1)[columns][:, :, None]
+    overlap = pad(first @ second.T, (0, 1, 0, 1))[left, right]  # slot -1 reads the padding
+    first_p, second_p = first_p[:, None, None, None], second_p[columns][..., None, None]
+    overlap = torch.where(first_p >= second_p, overlap, overlap.mT)
+    steps = torch.arange(width, device=patterns.device)
+    identity = (steps[:, None] == steps) & (steps < first_p.minimum(second_p))
+    return torch.linalg.matrix_norm(identity.to(patterns.dtype) - overlap.mT @ overlap)
 
 
-def line_distance(cosines: Tensor) -> Tensor:
-    """Eq. 6 for p = 1, from the cosines between lines."""
-    return (1 - cosines.square()).clamp_min(0)
+def _bases(patterns: Tensor, owners: Tensor, classes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The classes' basis vectors [b, d], the rows [c, p] of each one's (padded with -1), and their p [c]."""
+    owned = classes[:, None] == owners
+    sizes = owned.sum(1)
+    slots = classes.new_full((len(classes), int(sizes.max())), -1)
+    vectors, used = [], 0
+    for p in sizes.unique().tolist():
+        looks = owned[sizes == p].nonzero()[:, 1]
+        vectors.append(orthonormal_basis(patterns[looks.view(-1, p)].mT).mT.flatten(0, 1))
+        slots[sizes == p, :p] = torch.arange(used, used + len(looks), device=slots.device).view(-1, p)
+        used += len(looks)
+    return torch.cat(vectors), slots, sizes

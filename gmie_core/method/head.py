@@ -8,7 +8,6 @@ from torch.nn.functional import normalize
 
 from gmie_core.method.calibration import Calibration
 from gmie_core.method.similarity import leniency, standardise
-from gmie_core.method.space import Patterns
 from gmie_core.method.state import State
 
 BLOCK = 1024  # images that `classify` scores at once
@@ -24,8 +23,6 @@ class Head(torch.nn.Module):
     class_ids: Tensor
     centre: Tensor
     whitening: Tensor
-    weights: Tensor
-    biases: Tensor
     prototypes: Tensor
     negatives: Tensor | None
 
@@ -43,13 +40,11 @@ class Head(torch.nn.Module):
         kept = ~torch.isin(state.class_ids, torch.tensor(list(exclude), dtype=torch.int64))
         if not kept.any():
             raise ValueError("Every class is excluded, so there is nothing to answer.")
-        patterns = Patterns.of(state.statistics, state.space, state.offsets)
         prototypes = standardise(state.statistics.means) * leniency(state.statistics)[:, None]
         self.register_buffer("class_ids", state.class_ids[kept])
         self.register_buffer("centre", state.space.centre)
         self.register_buffer("whitening", state.space.whitening)
-        self.register_buffer("weights", patterns.weights[kept])
-        self.register_buffer("biases", patterns.biases(state.graph.neighbours)[kept])
+        self.scorer = state.scorer.only(kept)
         self.register_buffer("prototypes", prototypes[kept])
         self.register_buffer(
             "negatives", self.project(negatives) if negatives is not None and len(negatives) else None
@@ -63,7 +58,7 @@ class Head(torch.nn.Module):
 
     def scores(self, embeddings: Tensor) -> Tensor:
         """Differentiable scores [n, C] on the scale of a cosine. The largest is the answer."""
-        return self.project(embeddings) @ self.weights.T + self.biases
+        return self.scorer(self.project(embeddings), normalize(embeddings))
 
     def forward(self, embeddings: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Probabilities [n, C], the similarity to the nearest class [n], and whether it is unknown [n]."""

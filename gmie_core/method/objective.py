@@ -1,74 +1,116 @@
-"""What step 4 of a session minimises, on the changed classes and their neighbours."""
+"""What a session minimises, on the changed classes and their neighbours, and the optimiser that does it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, normalize
 
 from gmie_core.method.gip import preservation_loss
-from gmie_core.method.gml import distance_loss
-from gmie_core.method.grassmann import line_distance, orthonormal_basis
+from gmie_core.method.gml import line_distances
+from gmie_core.method.grassmann import subspace_distances
 from gmie_core.method.orthogonality import orthogonality_loss
+from gmie_core.method.scoring import best_of_each
 from gmie_core.method.settings import SessionSettings
+
+TOLERANCE = 1e-4  # the change in the loss, for each class, at which the optimiser has converged
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Unit vectors in the whitened space to classify. The real shots come first."""
+    """What is classified: the shots and their crops, and a stand-in for each look's earlier shots."""
 
-    features: Tensor  # [n, d]
-    targets: Tensor  # [n], rows of the neighbourhood
+    features: Tensor  # [n, d], in the whitened space
+    looks: Tensor  # [n], rows of the neighbourhood's patterns
     weights: Tensor  # [n], which sum to 1 over each class
-    shots: int
+    gains: Tensor  # [n, l], on the cosine to each pattern
+    biases: Tensor  # [n, l], all of a score that no pattern moves
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    """The previous graph's rows for the old classes of a neighbourhood."""
+class OldGraph:
+    """The previous graph's edges that start at the old classes of a neighbourhood."""
 
-    rows: Tensor  # [m], rows of the neighbourhood
-    columns: Tensor  # [m, k], rows of the neighbourhood followed by `outside`
-    distances: Tensor  # [m, k]
-    outside: Tensor  # [o, d], the unit patterns of neighbours that stay as they are
+    rows: Tensor  # [m], rows of the state's classes
+    neighbours: Tensor  # [m, k], likewise
+    outside: Tensor  # [o, d], the patterns of neighbours that stay as they are
+    owners: Tensor  # [l + o], the class of each moving pattern, and then of each outside one
+
+    def distances(self, directions: Tensor) -> Tensor:
+        """The edges' lengths [m, k], given the moving patterns [l, d]."""
+        patterns = torch.cat([directions, self.outside])
+        return subspace_distances(patterns, self.owners, self.rows, self.neighbours)
 
 
-@dataclass(frozen=True)
-class Neighbourhood:
-    """The few classes that one optimisation moves, and what it moves them by."""
+class Objective:
+    """Cross-entropy + beta GML + lambda GIP + gamma orthogonality, of the patterns [l, d] in `start`.
 
-    gains: Tensor  # [c]
-    biases: Tensor  # [c]
-    samples: Samples
-    snapshot: Snapshot | None
+    `owners` [l] numbers their classes from 0.
+    """
 
-    def losses(self, patterns: Tensor, settings: SessionSettings) -> dict[str, Tensor]:
-        """Each term of the objective, unweighted, for patterns [c, d] of any length."""
-        samples, snapshot = self.samples, self.snapshot
-        bases = orthonormal_basis(patterns[..., None])
-        lines = bases[..., 0]
-        # A sample is closer to the mean that it is part of than a fresh image is, by the gain squared.
-        own = samples.targets[:, None] == torch.arange(len(lines), device=lines.device)
-        gains = torch.where(own, 1 / self.gains, self.gains)
-        logits = settings.logit_scale * (samples.features @ lines.T * gains + self.biases)
-        errors = cross_entropy(logits, samples.targets, reduction="none")
-        losses = {"cross_entropy": errors @ samples.weights / samples.weights.sum()}
+    def __init__(
+        self,
+        start: Tensor,
+        owners: Tensor,
+        samples: Samples,
+        old: OldGraph | None,
+        settings: SessionSettings,
+    ) -> None:
+        self.start, self.owners, self.samples, self.settings = start, owners, samples, settings
+        self.classes = int(owners.max()) + 1
+        self.old = (old, old.distances(start)) if old and settings.gip else None
+
+    def losses(self, patterns: Tensor) -> dict[str, Tensor]:
+        """Each term, unweighted, for patterns [l, d] of any length."""
+        samples, settings = self.samples, self.settings
+        directions = normalize(patterns)
+        cosines = samples.features @ directions.T
+        scores = best_of_each(cosines * samples.gains + samples.biases, self.owners, self.classes)
+        errors = cross_entropy(settings.logit_scale * scores, self.owners[samples.looks], reduction="none")
+        shares = samples.weights / samples.weights.sum()
+        losses = {"cross_entropy": errors @ shares}
         if settings.gml:
-            own = bases.index_select(0, samples.targets[: samples.shots])
-            losses["gml"] = distance_loss(samples.features[: samples.shots], own)
-        if settings.gip and snapshot is not None:
-            cosines = lines[snapshot.rows] @ torch.cat([lines, snapshot.outside]).T
-            distances = line_distance(cosines.gather(1, snapshot.columns))
-            losses["gip"] = preservation_loss(distances, snapshot.distances)
+            losses["gml"] = line_distances(cosines.gather(1, samples.looks[:, None])[:, 0]) @ shares
+        if self.old:
+            graph, before = self.old
+            losses["gip"] = preservation_loss(graph.distances(directions), before)
         if settings.gip:
-            losses["orthogonality"] = orthogonality_loss(lines, iterations=8)
+            losses["orthogonality"] = orthogonality_loss(directions, iterations=8)
         return losses
 
-    def weights(self, settings: SessionSettings) -> dict[str, float]:
-        """Each term's weight. Means become sums over classes, so that a step is the same at any size."""
-        return {
-            "cross_entropy": len(self.gains),
-            "gml": settings.gml_weight * len(self.samples.targets[: self.samples.shots].unique()),
-            "gip": settings.gip_weight * (len(self.snapshot.rows) if self.snapshot else 0),
+    def minimise(self) -> tuple[Tensor, dict[str, list[float]]]:
+        """The learned unit patterns [l, d], and each loss from the start to the end."""
+        settings, patterns = self.settings, self.start.contiguous().clone().requires_grad_()
+        # Means become sums over classes, so that the terms weigh the same at any size.
+        taught = float(self.samples.weights.sum())
+        weights = {
+            "cross_entropy": taught,
+            "gml": settings.gml_weight * taught,
+            "gip": settings.gip_weight * (len(self.old[1]) if self.old else 0),
             "orthogonality": settings.orthogonality_weight,
         }
+        history = defaultdict(list)
+
+        def evaluate() -> Tensor:
+            losses = self.losses(patterns)
+            for name, loss in losses.items():
+                history[name].append(loss.item())
+            total = torch.stack([weights[name] * loss for name, loss in losses.items()]).sum()
+            patterns.grad = torch.autograd.grad(total, patterns)[0].contiguous()
+            return total.detach()
+
+        if settings.plain:
+            optimiser = torch.optim.SGD([patterns], settings.learning_rate)
+            for _ in range(settings.steps):
+                optimiser.step(evaluate)
+        else:
+            torch.optim.LBFGS(
+                [patterns],
+                max_iter=settings.steps,
+                tolerance_change=TOLERANCE * taught,
+                history_size=8,
+                line_search_fn="strong_wolfe",
+            ).step(evaluate)
+        evaluate()
+        return normalize(patterns.detach()), history

@@ -9,10 +9,11 @@ class SessionSettings:
 
     gml: bool = True  # the distance loss of Eq. 2
     gip: bool = True  # the graph's information (Eq. 8) and the orthogonality loss (Eq. 5)
-    plain: bool = False  # the paper's session: no whitening, gains or biases, and the new shots alone
-    steps: int = 5
-    learning_rate: float = 0.003
-    logit_scale: float = 32.0
+    looks: bool = True  # whether a class may have several
+    plain: bool = False  # the paper's session: SGD on the new shots alone, with nothing of gmie's own
+    steps: int = 50  # at most; with 0 the closed form is left as it is
+    learning_rate: float = 0.003  # of the plain session's SGD
+    logit_scale: float = 24.0
     gml_weight: float = 10.0  # beta
     gip_weight: float = 0.01  # lambda
     orthogonality_weight: float = 0.005  # gamma

@@ -1,44 +1,82 @@
-"""Step 1 of a session: all that is remembered of the images, which is sums and no image itself."""
+"""What is remembered of the shots: a count and a mean for each look, and one scatter for all."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-CHUNK = 4096  # rows handled at once, wherever memory would otherwise grow with the input
+from gmie_core.method.shots import Shots
+
+CROP_FREEDOM = 0.25  # what a crop tells of the variation within classes, beside a further shot
+
+
+@dataclass(frozen=True)
+class Looks:
+    """Groups of similar shots, in no order. Each belongs to one class, which has one or more."""
+
+    labels: Tensor  # [L] class ids
+    counts: Tensor  # [L] int64
+    means: Tensor  # [L, d], of unit embeddings
+
+    @classmethod
+    def empty(cls, labels: Tensor, dimension: int) -> "Looks":
+        return cls(labels, torch.zeros_like(labels), torch.zeros(len(labels), dimension))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Tensor | slice) -> "Looks":
+        return Looks(self.labels[rows], self.counts[rows], self.means[rows])
+
+    def __add__(self, other: "Looks") -> "Looks":
+        return Looks(
+            torch.cat([self.labels, other.labels]),
+            torch.cat([self.counts, other.counts]),
+            torch.cat([self.means, other.means]),
+        )
 
 
 @dataclass(frozen=True)
 class Statistics:
-    """Counts and means of normalised embeddings by class, and one within-class scatter for all classes."""
-
-    class_ids: Tensor  # [C] int64, ascending
-    counts: Tensor  # [C] int64
-    means: Tensor  # [C, d]
-    scatter: Tensor  # [d, d]
+    looks: Looks
+    scatter: Tensor  # [d, d], of the shots and their crops about the means of their looks
+    crops: int = 0  # how many crops are in the scatter
 
     @classmethod
-    def of(cls, embeddings: Tensor, labels: Tensor) -> "Statistics":
-        """Summarise embeddings [n, d], of any length, with their class ids [n]."""
-        class_ids, rows, counts = labels.unique(return_inverse=True, return_counts=True)
-        dimension = embeddings.shape[1]
-        chunks = list(zip(embeddings.split(CHUNK), rows.split(CHUNK), strict=True))
-        means = torch.zeros(len(class_ids), dimension)
-        for chunk, chunk_rows in chunks:
-            means.index_add_(0, chunk_rows, normalize(chunk))
-        means /= counts[:, None]
-        scatter = torch.zeros(dimension, dimension)
-        for chunk, chunk_rows in chunks:
-            several = counts[chunk_rows] > 1  # an only image is its own mean
-            deviations = normalize(chunk[several]) - means[chunk_rows[several]]
-            scatter.addmm_(deviations.T, deviations)
-        return cls(class_ids, counts, means, scatter)
+    def empty(cls, dimension: int) -> "Statistics":
+        return cls(Looks.empty(torch.zeros(0).long(), dimension), torch.zeros(dimension, dimension))
+
+    @cached_property
+    def class_ids(self) -> Tensor:
+        """[C] int64, ascending."""
+        return self.looks.labels.unique()
+
+    @cached_property
+    def owners(self) -> Tensor:
+        """[L], the row of each look's class."""
+        return self.rows(self.looks.labels)
+
+    @cached_property
+    def counts(self) -> Tensor:
+        """[C] int64, the shots of each class."""
+        return torch.zeros_like(self.class_ids).index_add_(0, self.owners, self.looks.counts)
+
+    @cached_property
+    def shares(self) -> Tensor:
+        """[L], each look's share of its class's shots."""
+        return self.looks.counts / self.counts.clamp_min(1)[self.owners]
+
+    @cached_property
+    def means(self) -> Tensor:
+        """[C, d], of each class over all its looks."""
+        means = torch.zeros(len(self.class_ids), len(self.scatter))
+        return means.index_add_(0, self.owners, self.looks.means * self.shares[:, None])
 
     @property
-    def degrees_of_freedom(self) -> int:
+    def degrees_of_freedom(self) -> float:
         """The number of independent deviations in the scatter."""
-        return int((self.counts - 1).clamp_min(0).sum())
+        return int((self.looks.counts - 1).clamp_min(0).sum()) + CROP_FREEDOM * self.crops
 
     def rows(self, class_ids: Tensor) -> Tensor:
         """The row of each class id, or -1 for one that is not here."""
@@ -49,52 +87,42 @@ class Statistics:
         """With the scatter's lower triangle mirrored. Rounding leaves a product only nearly symmetric."""
         return replace(self, scatter=self.scatter.tril().add_(self.scatter.tril(-1).T))
 
-    def plus(self, other: "Statistics") -> "Statistics":
-        """The statistics of both sets of images together."""
-        class_ids = torch.cat([self.class_ids, other.class_ids]).unique()
-        rows = torch.searchsorted(class_ids, self.class_ids)
-        counts = self.counts.new_zeros(len(class_ids)).index_copy_(0, rows, self.counts)
-        means = self.means.new_zeros(len(class_ids), self.means.shape[1]).index_copy_(0, rows, self.means)
-        return Statistics(class_ids, counts, means, self.scatter)._pooled(other, 1)
+    def plus(self, shots: Shots, looks: Tensor) -> "Statistics":
+        """With these shots, each in the look of that row [n]. Rows past the last one open new looks."""
+        known = len(self.looks)
+        labels = shots.labels.new_zeros(max(int(looks.max()) + 1, known)).index_copy_(0, looks, shots.labels)
+        opened = self.looks + Looks.empty(labels[known:], len(self.scatter))
+        return replace(self, looks=opened)._pooled(shots, looks, 1)
 
-    def minus(self, part: "Statistics") -> "Statistics":
-        """These statistics without some of their images. An emptied class keeps its row, with count 0."""
-        return self._pooled(part, -1)
+    def minus(self, shots: Shots, looks: Tensor) -> "Statistics":
+        """Without these shots, each from the look of that row [n]. An emptied look stays, with count 0."""
+        return self._pooled(shots, looks, -1)
 
-    def _pooled(self, other: "Statistics", sign: int) -> "Statistics":
+    def _pooled(self, shots: Shots, looks: Tensor, sign: int) -> "Statistics":
         """Chan's pairwise update. With negative counts it undoes itself."""
-        rows = self.rows(other.class_ids)
-        before, added = self.counts[rows], sign * other.counts
-        after = before + added
-        share = torch.where(after > 0, added / after, 0)[:, None]
-        shift = other.means - self.means[rows]
-        scatter = self.scatter.add(other.scatter, alpha=sign).addmm_(shift.T, shift * share * before[:, None])
-        return Statistics(
-            self.class_ids,
-            self.counts.index_copy(0, rows, after),
-            self.means.index_add(0, rows, shift * share),
-            scatter,
-        )
+        rows, groups, sizes = looks.unique(return_inverse=True, return_counts=True)
+        means = torch.zeros(len(rows), len(self.scatter))
+        for chunk in shots.chunks():
+            views = shots.views(chunk)
+            means.index_add_(0, groups[chunk][views.shots], views.vectors * views.weights[:, None])
+        means /= sizes[:, None]
+        scatter = self.scatter.clone()
+        for chunk in shots.chunks():
+            views = shots.views(chunk)
+            own = groups[chunk][views.shots]
+            deviations = (views.vectors - means[own]) * views.weights.sqrt()[:, None]
+            deviations = deviations[(sizes[own] > 1) | (views.weights < 1)]  # an only view is its own mean
+            scatter.addmm_(deviations.T, deviations, alpha=sign)
 
-
-def checked_examples(embeddings: Tensor, labels: Tensor, dimension: int | None) -> tuple[Tensor, Tensor]:
-    """Embeddings [n, d] and labels [n] as float32 and int64 on the CPU, or a ValueError that says why not."""
-    if embeddings.ndim != 2 or labels.shape != embeddings.shape[:1] or not embeddings.numel():
-        raise ValueError(
-            "Give at least one embedding as [n, d] and its label as [n], "
-            f"not {list(embeddings.shape)} and {list(labels.shape)}."
+        before = self.looks.counts[rows]
+        after = (before + sign * sizes).clamp_min(0)
+        share = torch.where(after > 0, sign * sizes / after, 0)[:, None]
+        shift = means - self.looks.means[rows]
+        both = (before > 0) & (after > 0)
+        scatter.addmm_(shift[both].T, (shift * share * before[:, None])[both])
+        pooled = Looks(
+            self.looks.labels,
+            self.looks.counts.index_copy(0, rows, after),
+            self.looks.means.index_add(0, rows, shift * share),
         )
-    if dimension not in (None, embeddings.shape[1]):
-        raise ValueError(
-            f"The state holds embeddings of {dimension} dimensions, and these have {embeddings.shape[1]}. "
-            "Embed the images with the backbone that the state was taught with."
-        )
-    if labels.is_floating_point():
-        raise ValueError("Labels must be integer class ids.")
-    embeddings = embeddings.detach().to("cpu", torch.float32)
-    broken = ~embeddings.norm(dim=1).isfinite()
-    if broken.any():
-        raise ValueError(
-            f"Embedding {int(broken.nonzero()[0])} holds NaN or infinity. Embed that image again."
-        )
-    return embeddings, labels.to("cpu", torch.int64)
+        return Statistics(pooled, scatter, max(self.crops + sign * sum(map(len, shots.crops.values())), 0))

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from gmie_core.method.shots import checked_examples
 from gmie_core.method.similarity import leniency, standardise
-from gmie_core.method.space import Patterns, Space
 from gmie_core.method.state import State
-from gmie_core.method.statistics import Statistics, checked_examples
 
 RIVALS = 8  # other classes whose scores are kept for each image, best first
 TAIL = 32  # evenly spaced classes that stand for all the rest
@@ -58,18 +57,13 @@ def cross_validate(
     def score(fold: Tensor) -> None:
         held = folds == fold
         out = held & (state.counts[rows] > 1)  # a one-image class stays in, to compete
-        rest = state.statistics
-        if out.any():
-            rest = rest.minus(Statistics.of(embeddings[out], labels[out]))
+        refitted = state.without(embeddings[out], labels[out]) if out.any() else state
+        rest = refitted.statistics
         scored[out] = rest.counts[rows[out]] > 0
-        space = Space.fit(rest, plain=state.plain)
-        patterns = Patterns.of(rest, space)
-        weights = patterns.weights
-        biases = patterns.biases(state.graph.neighbours).masked_fill_(rest.counts == 0, -torch.inf)
         prototypes = standardise(rest.means) * leniency(rest)[:, None]
         for block in held.nonzero()[:, 0].split(BLOCK):
             unit, own = normalize(embeddings[block]), rows[block, None]
-            scores = torch.addmm(biases, normalize(space.whiten(unit)), weights.T)
+            scores = refitted.scores(unit)
             own_score[block] = scores.gather(1, own)[:, 0]
             rival_scores[block], best = scores.scatter_(1, own, -torch.inf).topk(rivals)
             tail_scores[block] = scores.scatter_(1, best, -torch.inf)[:, tail]

@@ -8,6 +8,8 @@ from statistics import fmean, pstdev
 import torch
 from torch import Tensor
 
+from gmie_core import measures
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -40,7 +42,7 @@ def score(predicted: Tensor, labels: Tensor, base_classes: Tensor) -> Scores:
     base, new = right[is_base].mean().item(), right[~is_base].mean().item()
     _, rows, counts = labels.unique(return_inverse=True, return_counts=True)
     recall = (rows.bincount(right) / counts).mean().item()
-    return Scores(right.mean().item(), base, new, 2 * base * new / (base + new or 1), recall)
+    return Scores(right.mean().item(), base, new, measures.harmonic_mean(base, new), recall)
 
 
 def confusion(predicted: Tensor, labels: Tensor, classes: Tensor) -> Tensor:
@@ -69,12 +71,13 @@ class Summary:
     @property
     def average(self) -> Estimate:
         """Avg: the mean of all sessions' accuracies."""
-        return Estimate.of([fmean(scores.accuracy for scores in run) for run in self.runs])
+        return Estimate.of([measures.average([scores.accuracy for scores in run]) for run in self.runs])
 
     @property
     def retention(self) -> Estimate:
         """KR: the last session's accuracy over the first's."""
-        return Estimate.of([100 * run[-1].accuracy / (run[0].accuracy or math.nan) for run in self.runs])
+        kept = [measures.retention([scores.accuracy for scores in run]) for run in self.runs]
+        return Estimate.of([math.nan if share is None else 100 * share for share in kept])
 
     def lead_over(self, other: "Summary") -> Estimate:
         """ΔFinal, paired by seed."""

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 import torch
@@ -19,6 +19,7 @@ from gmie_core.method import (
     run_session,
 )
 from gmie_core.method.similarity import standardise
+from gmie_core.method.space import Space
 
 
 def teach(x, y):
@@ -29,10 +30,12 @@ def teach(x, y):
 
 def test_cross_validation_equals_refitting_without_each_fold(world):
     x, y = world(range(9), 5, spread=2)
-    _, validation, _ = teach(x, y)
+    state, validation, _ = teach(x, y)
     for fold in range(5):
         out = torch.arange(len(y)) % 5 == fold
-        head = Head(run_session(None, x[~out], y[~out], SessionSettings(steps=0)).state)
+        rest = run_session(None, x[~out], y[~out], SessionSettings(steps=0)).state
+        space = Space(rest.statistics, plain=False, noise=state.space.noise)  # these two carry over
+        head = Head(replace(rest, space=space, crowding=state.crowding, corrections=rest.corrections[:0]))
         assert torch.equal(validation.predicted[out], head.classify(x[out]))
         assert_close(validation.own_score[out], head.scores(x[out]).diagonal(), atol=1e-4, rtol=0)
 

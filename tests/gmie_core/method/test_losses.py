@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from gmie_core.method.gip import graph_information, preservation_loss
 from gmie_core.method.gml import distance_loss
-from gmie_core.method.grassmann import orthonormal_basis, residual, subspace_distance
+from gmie_core.method.grassmann import orthonormal_basis, residual, subspace_distances
 from gmie_core.method.orthogonality import orthogonality_loss
 
 seeds = st.integers(0, 2**31)
@@ -19,6 +19,14 @@ manifolds = given(seed=seeds, d=st.integers(12, 400), p=st.integers(1, 5))
 
 def random(seed, *shape):
     return torch.randn(*shape, generator=torch.Generator().manual_seed(seed))
+
+
+def subspace_distance(first, second):
+    """For every pair of bases [a, d, p] and [b, d, q], as [a, b]."""
+    bases = [*first, *second]
+    owners = torch.arange(len(bases)).repeat_interleave(torch.tensor([basis.shape[1] for basis in bases]))
+    rows, others = torch.arange(len(bases)).split([len(first), len(second)])
+    return subspace_distances(torch.cat(bases, 1).T, owners, rows, others.expand(len(first), -1))
 
 
 def close(actual, expected):
@@ -58,6 +66,15 @@ def test_the_distance_ignores_the_basis_and_is_zero_for_equal_subspaces(seed, d,
 def test_orthogonal_subspaces_are_farthest_apart(p):
     axes = torch.eye(8)[None]
     close(subspace_distance(axes[..., :p], axes[..., -p:]), math.sqrt(p))
+
+
+@manifolds
+def test_of_unequal_subspaces_the_smaller_is_measured_against_the_larger(seed, d, p):
+    small, large = orthonormal_basis(random(seed, 1, d, p)), orthonormal_basis(random(seed + 1, 1, d, p + 2))
+    outside = small[0] - large[0] @ (large[0].T @ small[0])
+    close(subspace_distance(small, large), torch.linalg.matrix_norm(outside.T @ outside))
+    close(subspace_distance(large, small), subspace_distance(small, large))
+    close(subspace_distance(large, large @ random(seed, p + 2, p)), 0)
 
 
 @given(angle=st.floats(0, math.pi), length=st.floats(0.01, 100))

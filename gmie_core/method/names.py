@@ -1,0 +1,66 @@
+"""Class names as evidence, weighed by how well they predict the shots."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from gmie_core.method.statistics import Statistics
+
+SHARPNESS = 100.0  # turns cosines between images and texts into logits
+WEIGHT = 3.0  # of a name beside one shot
+DECAY = 0.4
+
+
+def class_text(name: str, description: str | None = None) -> str:
+    """What the text tower reads for a class: its description, or else its name as words."""
+    return description or " ".join(name.replace("_", " ").replace("-", " ").split()) or name
+
+
+@dataclass(frozen=True)
+class Names:
+    """Embedded texts, whose product with an image's unit embedding says how well they fit it."""
+
+    class_ids: Tensor  # [N] int64
+    vectors: Tensor  # [N, d] float16
+
+    @classmethod
+    def none(cls, dimension: int) -> "Names":
+        return cls(torch.zeros(0).long(), torch.zeros(0, dimension).half())
+
+    def updated(self, names: Mapping[int, Tensor] | None, class_ids: Tensor) -> "Names":
+        """With `names` in place of older ones, and only for these classes."""
+        vectors = dict(zip(self.class_ids.tolist(), self.vectors, strict=True))
+        for class_id, vector in (names or {}).items():
+            vectors[class_id] = vector.detach().to("cpu", torch.float16)
+            if vector.shape != self.vectors.shape[1:] or not vectors[class_id].isfinite().all():
+                raise ValueError(
+                    f"The name of class {class_id} must be finite, as [{self.vectors.shape[1]}]."
+                )
+        kept = {class_id: vectors[class_id] for class_id in class_ids.tolist() if class_id in vectors}
+        if not kept:
+            return Names.none(self.vectors.shape[1])
+        return Names(torch.tensor(list(kept)), torch.stack(list(kept.values())))
+
+    def evidence(self, statistics: Statistics, neighbours: Tensor) -> tuple[Tensor | None, Tensor]:
+        """What each look adds to its score: a vector [L, d] for the unit embedding, and a bias [L]."""
+        looks, owners = statistics.looks, statistics.owners
+        if len(self.class_ids) < 2:
+            return None, torch.zeros(len(looks))
+        rows = statistics.rows(self.class_ids)
+        vectors = torch.zeros(len(statistics.class_ids), looks.means.shape[1])
+        vectors[rows] = self.vectors.float()
+        candidates = torch.cat([owners[:, None], neighbours[owners]], 1)
+        fits = torch.stack([torch.linalg.vecdot(looks.means, vectors[column]) for column in candidates.T], 1)
+        chances = (SHARPNESS * fits).softmax(1)
+        odds = chances[:, 0] * candidates.shape[1]
+        useful = torch.tensor(0.5)
+        for _ in range(20):
+            right = useful * odds / (useful * odds + 1 - useful)
+            useful = (right @ statistics.shares + 0.5) / (statistics.shares.sum() + 1)
+        mix = chances * (1 - right[:, None])
+        mix[:, 0] += right
+        weights = WEIGHT * useful * looks.counts.clamp_min(1) ** -DECAY
+        texts = torch.nn.functional.embedding_bag(candidates, vectors, per_sample_weights=mix, mode="sum")
+        return texts * weights[:, None], -weights * (mix * fits).sum(1).mean()
