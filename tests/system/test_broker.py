@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from kombu import pools
 
 from gmie_service import broker
 from tests.support.processes import Redis, program
@@ -23,6 +24,7 @@ def test_rediss_accepts_only_a_trusted_certificate_for_the_right_host(secure_red
     url, certificate = secure_redis
 
     def reaches(url):
+        pools.reset()  # they go by host and port alone
         with broker.connect(url) as app:
             return broker.announce(app, "job")
 

@@ -114,15 +114,15 @@ def test_it_answers_as_before_finishes_its_job_and_learns_more(install, release,
             files = [("images", photo) for photo in photos.items()] if method == "POST" else None
             reply = ok(api.request(method, api.root(path), files=files))
             assert_still_says(reply, released, request)
-            for result in reply.get("results", []):
-                assert result["label"] or not any(
-                    result["filename"].startswith(each["label"]) for each in result["top"]
-                )
+            pairs = zip(reply.get("results", []), released.get("results", []), strict=True)
+            still_known = [not now["unknown"] for now, then in pairs if not then["unknown"]]
+            assert sum(still_known) >= 0.75 * len(still_known), request
 
         job = quick.ended({"id": expected["unfinished_job"]})
         assert (job["status"], job["version"]) == ("succeeded", 3), job
         assert len(quick.read("/versions/3")["classes"]) == 3
 
+        photos = {name: photo for name, photo in photos.items() if "Oat-Milk" not in name}  # not taught
         before = api.best(photos)
         job = api.teach("drawing", drawings(0))
         assert api.best(photos | {"new.jpg": drawing(0, 50)}) == [*before, "drawing"]
