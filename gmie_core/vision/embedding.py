@@ -1,98 +1,183 @@
-"""Images to embeddings, on the best runtime for the machine."""
+"""Images to embeddings, through each encoder of a backbone."""
 
+import hashlib
+import json
 import logging
-import re
+import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn.functional import normalize
 
-from gmie_core.vision.backbones import Backbone, BackboneError, fetch_backbone
+from gmie_core.vision.backbones import Source, fetch_backbone
 from gmie_core.vision.cores import available_cores
-from gmie_core.vision.decoding import decode_image
-from gmie_core.vision.onnx_runtime import ConversionError, OnnxRuntime, backbone_graph
-from gmie_core.vision.torch_runtime import CudaRuntime, PixelNetwork, TorchRuntime
+from gmie_core.vision.decoding import decode_image, decode_views
+from gmie_core.vision.encoders.colour import Colour
+from gmie_core.vision.encoders.pixels import resize
+from gmie_core.vision.encoders.siglip import Siglip, SiglipText
+from gmie_core.vision.errors import BackboneError, BackboneUnavailableError
+from gmie_core.vision.runtimes.devices import CPU, resolve_device
+from gmie_core.vision.runtimes.loading import Runtime, load_runtime
+from gmie_core.vision.views import Region
 
 logger = logging.getLogger(__name__)
 
+T = TypeVar("T")
 
-class Runtime(Protocol):
-    name: str
-    streams: int  # how many images it takes to keep it busy
 
-    def run(self, pixels: np.ndarray, alone: bool) -> Tensor:
-        """uint8 [size, size, 3] to float32 [d]. `alone`: no other image is waiting for the cores."""
+class Encoder:
+    """One network, or the colour histogram, on its runtime."""
+
+    def __init__(self, source: Source, runtime: Runtime) -> None:
+        self.source = source
+        self.name = source.name
+        self.fingerprint = source.fingerprint
+        self.input_size = source.input_size
+        self.runtime = runtime.name
+        self.streams = runtime.streams
+        self.run = runtime.run
+        black = np.zeros((self.input_size, self.input_size, 3), np.uint8)
+        self.dimension = len(runtime.run(black, alone=True))  # also warms the runtime
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "fingerprint": self.fingerprint,
+            "revision": self.source.revision,
+            "runtime": self.runtime,
+            "dimension": self.dimension,
+            "weight": self.source.weight,
+            "preprocessing": self.source.preprocessing,
+            "licence": self.source.licence,
+        }
 
 
 class Embedder:
-    """One backbone on one runtime. Thread-safe; an image's embedding never depends on other images."""
+    """A loaded backbone. Thread-safe; an image's embedding never depends on other images."""
 
-    def __init__(self, backbone: Backbone, runtime: Runtime, device: torch.device) -> None:
-        self.backbone = backbone
-        self.name = backbone.name
-        self.fingerprint = backbone.fingerprint
-        self.input_size = backbone.input_size
-        self.runtime = runtime.name
-        self.streams = runtime.streams
+    def __init__(self, encoders: Sequence[Encoder], device: torch.device = CPU) -> None:
+        self.encoders = tuple(encoders)
         self.device = device
-        self._runtime = runtime
-        self._pool = ThreadPoolExecutor(runtime.streams, "gmie-embed")
-        self._unfinished: set[Future[Tensor]] = set()
-        self._network: PixelNetwork | None = None
-        self._building = threading.Lock()
-        self.dimension = self.embed([Image.new("RGB", (1, 1))]).shape[1]  # also warms the runtime
+        self.name = "+".join(encoder.name for encoder in encoders)
+        self.dimension = sum(encoder.dimension for encoder in encoders)
+        self.input_size = max(encoder.input_size for encoder in encoders)
+        self.streams = max(encoder.streams for encoder in encoders)
+        networks = [encoder for encoder in encoders if not isinstance(encoder.source, Colour)]
+        self.runtime = "+".join(dict.fromkeys(encoder.runtime for encoder in networks or encoders))
+        length = math.hypot(*(encoder.source.weight for encoder in encoders))
+        #: The length of each encoder's part of an embedding of unit length.
+        self.weights = [encoder.source.weight / length for encoder in encoders]
+        recipe = json.dumps([(encoder.fingerprint, encoder.source.weight) for encoder in encoders])
+        joint = hashlib.sha256(recipe.encode()).hexdigest()[:32]
+        self.fingerprint = joint if len(encoders) > 1 else encoders[0].fingerprint
+        self._pool = ThreadPoolExecutor(self.streams, "gmie-embed")
+        self._unfinished: set[Future] = set()
+        self._text: tuple[SiglipText, Runtime] | None = None
+        self._loading_text = threading.Lock()
 
     def describe(self) -> dict[str, Any]:
-        """What a version's manifest records."""
+        """What a version's manifest records. `preprocessing` holds what all the encoders agree on."""
+        first, *others = (encoder.source.preprocessing for encoder in self.encoders)
+        shared = {key: value for key, value in first.items() if all(o.get(key) == value for o in others)}
+        licences = [encoder.source.licence for encoder in self.encoders if encoder.source.licence]
         return {
             "name": self.name,
             "fingerprint": self.fingerprint,
             "runtime": self.runtime,
             "dimension": self.dimension,
-            "preprocessing": self.backbone.preprocessing,
-            "licence": self.backbone.licence,
+            "preprocessing": shared,
+            "licence": " and ".join(dict.fromkeys(licences)) or None,
+            "encoders": [encoder.describe() for encoder in self.encoders],
         }
 
     def embed(self, images: Sequence[Image.Image]) -> Tensor:
-        """Float32 [n, d] on the CPU, not normalised."""
+        """Float32 [n, d] on the CPU. A backbone of one encoder does not normalise them."""
         if not images:
             return torch.empty(0, self.dimension)
-        return torch.stack(list(self._stream(partial(image.convert, "RGB") for image in images)))
+        loaders = (partial(image.convert, "RGB") for image in images)
+        return torch.stack(list(self._in_order(map(self.submit, loaders))))
 
     def embed_encoded(self, files: Iterable[bytes]) -> Iterator[Tensor]:
         """[d] for each file, in order, reading only a few files ahead. Raises ImageError at a bad one."""
-        return self._stream(partial(decode_image, data, self.input_size) for data in files)
+        return self._in_order(self.submit(partial(decode_image, data, self.input_size)) for data in files)
 
     def submit(self, load: Callable[[], Image.Image]) -> Future[Tensor]:
         """Call `load` and embed its RGB image, on one of the embedder's threads."""
-        future = self._pool.submit(self._embed_one, load)
+        return self._start(lambda: self.combine(self._run(load(), self.encoders)))
+
+    def encode(
+        self,
+        files: Iterable[bytes],
+        views: Sequence[Region | None] = (None,),
+        encoders: Sequence[Encoder] | None = None,
+    ) -> Iterator[list[Tensor]]:
+        """Like `embed_encoded`, but for each file one [views, d_e] from each encoder, or from those given."""
+        chosen = self.encoders if encoders is None else encoders
+
+        def encode_one(data: bytes) -> list[Tensor]:
+            by_view = [self._run(image, chosen) for image in decode_views(data, self.input_size, views)]
+            return [torch.stack(rows) for rows in zip(*by_view, strict=True)]
+
+        return self._in_order(self._start(partial(encode_one, data)) for data in files)
+
+    def combine(self, parts: Sequence[Tensor]) -> Tensor:
+        """Each encoder's [..., d_e] to [..., d], of unit length. A single encoder's stays as it is."""
+        if len(self.encoders) == len(parts) == 1:
+            return parts[0]
+        scaled = [normalize(part, dim=-1) * weight for part, weight in zip(parts, self.weights, strict=True)]
+        return torch.cat(scaled, -1)
+
+    def split(self, embedding: Tensor) -> list[Tensor]:
+        """[..., d] to parts that `combine` takes back. They point where the encoders' own embeddings do."""
+        return list(embedding.split([encoder.dimension for encoder in self.encoders], -1))
+
+    def embed_names(self, texts: Sequence[str]) -> Tensor | None:
+        """Class names or descriptions as [n, d], or None if no encoder reads text.
+
+        A row's product with a normalised embedding is SigLIP's cosine between the words and the image.
+        The first call, even with no text, loads the text tower.
+        """
+        for index, encoder in enumerate(self.encoders):
+            if isinstance(encoder.source, Siglip):
+                tower, runtime = self._text_tower(encoder.source, eager=encoder.runtime == "torch-float32")
+                names = torch.zeros(len(texts), self.dimension)
+                reading = (self._start(partial(runtime.run, row, False)) for row in tower.tokenise(texts))
+                for row, vector in zip(self.split(names)[index], self._in_order(reading), strict=True):
+                    row.copy_(normalize(vector, dim=0) / self.weights[index])
+                return names
+        return None
+
+    def _text_tower(self, image_tower: Siglip, eager: bool) -> tuple[SiglipText, Runtime]:
+        with self._loading_text:
+            if self._text is None:
+                tower = SiglipText(image_tower)
+                self._text = tower, load_runtime(tower, CPU, eager, torch.get_num_threads())
+            return self._text
+
+    def _run(self, image: Image.Image, encoders: Sequence[Encoder]) -> list[Tensor]:
+        pixels = {size: resize(image, size) for size in {encoder.input_size for encoder in encoders}}
+        return [encoder.run(pixels[encoder.input_size], len(self._unfinished) <= 1) for encoder in encoders]
+
+    def _start(self, work: Callable[[], T]) -> Future[T]:
+        future = self._pool.submit(work)
         self._unfinished.add(future)
         future.add_done_callback(self._unfinished.discard)
         return future
 
-    def network(self) -> PixelNetwork:
-        """The float32 torch network on `device`, for gradients. Built on first use."""
-        with self._building:
-            if self._network is None:
-                self._network = PixelNetwork(self.backbone).to(self.device)
-            return self._network
-
-    def _embed_one(self, load: Callable[[], Image.Image]) -> Tensor:
-        pixels = self.backbone.resize(load())
-        return self._runtime.run(pixels, alone=len(self._unfinished) <= 1)
-
-    def _stream(self, loaders: Iterable[Callable[[], Image.Image]]) -> Iterator[Tensor]:
-        ahead: deque[Future[Tensor]] = deque()
+    def _in_order(self, futures: Iterable[Future[T]]) -> Iterator[T]:
+        """Their results. `futures` is lazy, and is drawn only far enough ahead to keep the threads busy."""
+        ahead: deque[Future[T]] = deque()
         try:
-            for load in loaders:
-                ahead.append(self.submit(load))
+            for future in futures:
+                ahead.append(future)
                 if len(ahead) > 2 * self.streams:
                     yield ahead.popleft().result()
             while ahead:
@@ -105,40 +190,27 @@ class Embedder:
 def load_embedder(
     name: str, *, device: str = "auto", runtime: str = "auto", threads: int | None = None
 ) -> Embedder:
-    """Load a preset, a timm name or a folder.
+    """Load a preset, or encoders joined by `+`. An encoder that this process has loaded already is shared.
 
     `runtime` is "auto" for the fastest one that matches float32, or "torch" for eager float32 itself.
     """
     if runtime not in ("auto", "torch"):
         raise BackboneError(f"There is no runtime {runtime!r}. Use 'auto' or 'torch'.")
     target = resolve_device(device)
-    make_runtime = TorchRuntime if runtime == "torch" else _tuned_runtime
+    options = target, runtime == "torch", threads or available_cores()
     try:
-        backbone = fetch_backbone(name)
-        return Embedder(backbone, make_runtime(backbone, target, threads or available_cores()), target)
+        return Embedder(
+            [Encoder(part, load_runtime(part, *options)) for part in fetch_backbone(name)], target
+        )
     except OSError as error:
-        raise BackboneError(
+        raise BackboneUnavailableError(
             f"Could not load {name} ({error}). Its weights must be readable, and GMIE_CACHE_DIR must name "
             "a writable folder with free space."
         ) from error
-
-
-def _tuned_runtime(backbone: Backbone, device: torch.device, threads: int) -> Runtime:
-    if device.type == "cuda":
-        return CudaRuntime(backbone, device, threads)
-    try:
-        return OnnxRuntime(backbone_graph(backbone), threads)
-    except ConversionError as error:
-        fallback = TorchRuntime(backbone, device, threads)
-        logger.warning("%s runs on torch, because it does not convert to ONNX: %s", backbone.name, error)
-        return fallback
-
-
-def resolve_device(device: str) -> torch.device:
-    if device == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
-        raise BackboneError(f"There is no device {device!r}. Use 'auto', 'cpu' or 'cuda'.")
-    if device != "cpu" and not torch.cuda.is_available():
-        raise BackboneError("CUDA was asked for, but torch finds no GPU. Use the device 'cpu' or 'auto'.")
-    return torch.device(device)
+    except torch.OutOfMemoryError as error:
+        if device != "auto":
+            raise BackboneUnavailableError(
+                f"The GPU has too little free memory for {name}. Free some, or use the device 'cpu'."
+            ) from error
+    logger.warning("%s runs on the CPU, because the GPU has too little free memory for it.", name)
+    return load_embedder(name, device="cpu", runtime=runtime, threads=threads)

@@ -1,12 +1,15 @@
-"""The backbones that a process has loaded. Projects with one backbone share one copy."""
+"""The backbones that a process has loaded. Projects share a backbone, and backbones share their encoders."""
 
+import gc
 import threading
 from collections import defaultdict
+from collections.abc import Collection
 
 import structlog
+import torch
 
-from gmie_core.vision.backbones import BackboneError
 from gmie_core.vision.embedding import Embedder, load_embedder
+from gmie_core.vision.errors import BackboneError, CudaUnusableError
 from gmie_service.errors import UnavailableError
 from gmie_service.registry import projects
 from gmie_service.registry.database import Database
@@ -28,27 +31,40 @@ class Backbones:
     def get(self, name: str, fingerprint: str | None = None) -> Embedder:
         """Loads it on first use. `fingerprint` is that of the vectors that the caller already has."""
         with self._loading[name]:
-            if name not in self._loaded:
+            if (embedder := self._loaded.get(name)) is None:
                 settings = self._settings
-                self._loaded[name] = load_embedder(
+                embedder = self._loaded[name] = load_embedder(
                     name, device=settings.device, runtime=settings.runtime, threads=settings.threads
                 )
-        embedder = self._loaded[name]
         if fingerprint not in (None, embedder.fingerprint):
             raise BackboneChangedError(
                 f"The weights of the backbone '{name}' are not those that this project was taught with. "
-                "Put the original ones back and restart, or teach a new project."
+                "Put the original ones back and restart, or move the project to another backbone."
             )
         return embedder
 
-    def warm(self, database: Database) -> str | None:
+    def keep_only(self, names: Collection[str]) -> None:
+        """Unload the other backbones. Work in progress holds on to its own until it ends."""
+        unused = set(self._loaded) - set(names)
+        for name in unused:
+            self._loaded.pop(name, None)
+            log.info("backbone unloaded", backbone=name)
+        if unused:
+            gc.collect()
+            torch.cuda.empty_cache()
+
+    def warm(self, database: Database, text_towers: bool = False) -> str | None:
         """Load the backbones in use. Returns why, if none could be: one failure spoils only its projects."""
         with database.read() as session:
             names = projects.backbones_in_use(session)
         failures = []
         for name in names:
             try:
-                self.get(name)
+                embedder = self.get(name)
+                if text_towers:
+                    embedder.embed_names([])
+            except CudaUnusableError:
+                raise
             except BackboneError as error:
                 log.error("backbone not loaded", backbone=name, error=str(error))
                 failures.append(str(error))

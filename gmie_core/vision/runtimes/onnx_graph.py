@@ -48,7 +48,16 @@ class Graph:
             opsets.append(helper.make_opsetid(_RUNTIME_DOMAIN, 1))
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="gmie")
 
+    def encoder(self, source: str, example: np.ndarray, embedding: str, dimension: int) -> onnx.ModelProto:
+        """The model from the input `source`, which is like `example`, to `embedding` [1, dimension]."""
+        self("Reshape", embedding, [1, dimension], name="embedding")
+        kind = helper.np_dtype_to_tensor_dtype(example.dtype)
+        return self.model(
+            [helper.make_tensor_value_info(source, kind, example.shape)],
+            [helper.make_tensor_value_info("embedding", onnx.TensorProto.FLOAT, [1, dimension])],
+        )
+
     def _constant(self, value: Any) -> str:
-        array = value.numpy() if isinstance(value, Tensor) else np.asarray(value)
+        array = value.detach().numpy() if isinstance(value, Tensor) else np.asarray(value)
         self._constants.append(numpy_helper.from_array(array, f"{self._prefix}/c{len(self._constants)}"))
         return self._constants[-1].name

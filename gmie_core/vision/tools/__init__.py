@@ -1,0 +1,1 @@
+"""What is done with a backbone besides embedding: heat maps and export."""
