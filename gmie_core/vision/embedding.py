@@ -75,6 +75,8 @@ class Embedder:
         length = math.hypot(*(encoder.source.weight for encoder in encoders))
         #: The length of each encoder's part of an embedding of unit length.
         self.weights = [encoder.source.weight / length for encoder in encoders]
+        #: The usual cosine between the embeddings of two unrelated photos.
+        self.unrelated = sum(e.source.unrelated * e.source.weight**2 for e in encoders) / length**2
         recipe = json.dumps([(encoder.fingerprint, encoder.source.weight) for encoder in encoders])
         joint = hashlib.sha256(recipe.encode()).hexdigest()[:32]
         self.fingerprint = joint if len(encoders) > 1 else encoders[0].fingerprint

@@ -20,6 +20,7 @@ class Colour:
     """The square root of a soft RGB histogram, weighted toward the centre. It has unit length."""
 
     weight: ClassVar[float] = 0.3
+    unrelated: ClassVar[float] = 0.6
 
     name = "colour"
     fingerprint = "colour-histogram-1"  # count up when the embedding changes

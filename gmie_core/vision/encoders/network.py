@@ -29,6 +29,8 @@ class Network(ABC):
 
     #: The length of its embedding beside those of the backbone's other encoders.
     weight: ClassVar[float] = 0.5
+    #: The usual cosine between the embeddings of two unrelated photos.
+    unrelated: ClassVar[float] = 0.0
 
     name: str
     weights: Path

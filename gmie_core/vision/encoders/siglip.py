@@ -40,6 +40,7 @@ class Siglip(Network):
     """The image tower. Its weights lie beside the text tower's, in a folder in transformers' layout."""
 
     weight: ClassVar[float] = 1.0
+    unrelated: ClassVar[float] = 0.45
 
     def _structure(self) -> tuple[str, dict[str, Any]]:
         return "siglip", {}
