@@ -11,7 +11,8 @@ from types import FrameType
 
 import uvicorn
 
-from gmie_core.vision.backbones import BackboneError, resolve_backbone
+from gmie_core.vision.backbones import resolve_backbone
+from gmie_core.vision.errors import BackboneError
 from gmie_service.dispatch import start_dispatcher
 from gmie_service.errors import ConflictError, InvalidError, UnavailableError
 from gmie_service.registry import Registry, keys, projects

@@ -14,8 +14,7 @@ from starlette.formparsers import MultiPartException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gmie_core.vision.backbones import BackboneError
-from gmie_core.vision.onnx_runtime import ConversionError
+from gmie_core.vision.errors import BackboneError, ConversionError
 from gmie_service.api.schemas.common import Problem
 from gmie_service.errors import OutageError, ServiceError, is_disk_full
 
