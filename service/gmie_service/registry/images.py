@@ -18,17 +18,23 @@ VECTOR = np.dtype("<f4")
 def get(session: Session, project: Project, image_id: str) -> Image:
     image = session.get(Image, parse_id(image_id))
     if image is None or image.project_id != project.id:
-        raise NotFoundError(f"Project '{project.name}' has no image with the id {image_id!r}.")
+        raise NotFoundError(
+            f"Project '{project.name}' has no such image. It may have been deleted.",
+            code="no_such_image",
+            image_id=image_id,
+        )
     return image
 
 
 def listed(
     session: Session, project: Project, class_id: int | None, role: str | None, after: int, limit: int
 ) -> list[Image]:
-    filters = {
-        name: value for name, value in {"class_id": class_id, "role": role}.items() if value is not None
-    }
-    query = select(Image).filter_by(project_id=project.id, **filters).where(Image.id > after)
+    """`class_id` is that of a class of the project."""
+    query = select(Image).where(
+        Image.id > after, Image.project_id == project.id if class_id is None else Image.class_id == class_id
+    )
+    if role is not None:
+        query = query.filter_by(role=role)
     return list(session.scalars(query.order_by(Image.id).limit(limit)))
 
 
@@ -63,9 +69,9 @@ def with_role(
     return dict(session.execute(query).all())
 
 
-def load_embeddings(session: Session, fingerprint: str, image_ids: Collection[int]) -> dict[int, np.ndarray]:
-    """Those that are cached, [d] each."""
-    query = select(Embedding.image_id, Embedding.vector).filter_by(fingerprint=fingerprint)
+def load_embeddings(session: Session, key: str, image_ids: Collection[int]) -> dict[int, np.ndarray]:
+    """Those that are cached under a `view_key`, [d] each."""
+    query = select(Embedding.image_id, Embedding.vector).filter_by(fingerprint=key)
     return {
         image_id: np.frombuffer(vector, VECTOR)
         for chunk in in_chunks(list(image_ids))
@@ -73,10 +79,20 @@ def load_embeddings(session: Session, fingerprint: str, image_ids: Collection[in
     }
 
 
-def save_embeddings(session: Session, fingerprint: str, vectors: Mapping[int, np.ndarray]) -> None:
+def cached(session: Session, key: str, image_ids: Collection[int]) -> set[int]:
+    """The images that have an embedding under a `view_key`."""
+    query = select(Embedding.image_id).filter_by(fingerprint=key)
+    return {
+        image_id
+        for chunk in in_chunks(list(image_ids))
+        for image_id in session.connection().scalars(query.where(Embedding.image_id.in_(chunk)))
+    }
+
+
+def save_embeddings(session: Session, key: str, embeddings: Mapping[int, np.ndarray]) -> None:
     rows = [
-        {"image_id": image_id, "fingerprint": fingerprint, "vector": vector.astype(VECTOR).tobytes()}
-        for image_id, vector in vectors.items()
+        {"image_id": image_id, "fingerprint": key, "vector": vector.astype(VECTOR).tobytes()}
+        for image_id, vector in embeddings.items()
     ]
     if rows:
         session.execute(insert(Embedding), rows)

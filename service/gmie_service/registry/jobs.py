@@ -56,21 +56,6 @@ def listed(session: Session, project_id: str, unfinished: bool, before: int | No
     return list(session.scalars(query if before is None else query.where(Job.position < before)))
 
 
-def _awaited(project_id: str, column: Any) -> Select[Any]:
-    return select(column).where(Job.project_id == project_id, Job.status.in_(UNFINISHED), ~Job.dry_run)
-
-
-def awaited_classes(session: Session, project_id: str) -> set[int]:
-    return {class_id for ids in session.scalars(_awaited(project_id, Job.class_ids)) for class_id in ids}
-
-
-def doomed(session: Session, project_id: str) -> set[int]:
-    """The classes and images that an unfinished job is going to remove."""
-    query = _awaited(project_id, Job.plan).where(Job.kind.in_(("delete", "merge")))
-    plans = map(Plan.model_validate, session.scalars(query))
-    return {each for plan in plans for each in (*plan.retired_classes, *plan.delete_images)}
-
-
 def count_by_status(session: Session) -> dict[str, int]:
     counts = session.execute(select(Job.status, func.count()).group_by(Job.status))
     return dict.fromkeys((*UNFINISHED, "succeeded", "failed"), 0) | dict(counts.all())
@@ -188,8 +173,8 @@ def finish(session: Session, job: Job, *, error: str | None = None, code: str | 
         job.progress = 1.0
     else:
         job.idempotency_key = None  # so that the same request can be sent again
-    if job.dry_run and (trial := Plan.model_validate(job.plan).trial):
-        garbage.discard(session, [trial.folder])
+    if job.dry_run:
+        garbage.discard(session, Plan.model_validate(job.plan).own_folders)
     job.plan = {}
     reported = ("kind", "status", "version", "activated", "dry_run", "error")
     data = {"job_id": job.id} | {name: getattr(job, name) for name in reported}

@@ -1,11 +1,13 @@
 """Projects."""
 
 import re
+from collections.abc import Mapping
 
 from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
+from gmie_core.vision.views import Region
 from gmie_service.errors import ConflictError, NotFoundError
 from gmie_service.registry import garbage
 from gmie_service.registry.blobs import project_folder
@@ -22,6 +24,8 @@ def create(
     backbone: str,
     strictness: float = 0.5,
     max_accuracy_loss: float | None = None,
+    region: Region | None = None,
+    capture: str = "off",
 ) -> Project:
     project = Project(
         id=new_token(),
@@ -29,13 +33,17 @@ def create(
         backbone=backbone,
         strictness=strictness,
         max_accuracy_loss=max_accuracy_loss,
+        region=region,
+        capture=capture,
         last_id=random_start(),
     )
     session.add(project)
     try:
         session.flush()
     except IntegrityError as error:
-        raise ConflictError(f"There is already a project called '{name}'. Choose another name.") from error
+        raise ConflictError(
+            f"There is already a project called '{name}'. Choose another name.", code="name_taken"
+        ) from error
     return project
 
 
@@ -43,7 +51,7 @@ def named(session: Session, name: str) -> Project:
     valid = re.fullmatch(NAME_PATTERN, name)
     project = session.scalar(select(Project).filter_by(name=name)) if valid else None
     if project is None:
-        raise NotFoundError(f"There is no project called {name!r}. GET /v1/projects lists them.")
+        raise NotFoundError(f"There is no project called {name!r}.")
     return project
 
 
@@ -65,6 +73,13 @@ def backbones_in_use(session: Session) -> list[str]:
     """Those of the projects that have been taught, and that of the default project."""
     in_use = Project.active_version.is_not(None) | (Project.name == DEFAULT_NAME)
     return list(session.scalars(select(Project.backbone).where(in_use).distinct()))
+
+
+def change(session: Session, project_id: str, settings: Mapping[str, object]) -> Project:
+    project = get(session, project_id, lock=True)
+    for name, value in settings.items():
+        setattr(project, name, value)
+    return project
 
 
 def erase(session: Session, project_id: str) -> None:

@@ -1,23 +1,24 @@
 """The one transaction that ends a job and makes its version appear whole."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
-from gmie_service.registry import Registry, edits, garbage, jobs, projects
+from gmie_core.vision.views import Region
+from gmie_service.registry import Registry, edits, garbage, jobs, projects, versions
 from gmie_service.registry.array_codec import pack
 from gmie_service.registry.blobs import checksum, new_weights_key
 from gmie_service.registry.database import in_chunks
 from gmie_service.registry.image_results import ImageResults
 from gmie_service.registry.jobs import Claim
 from gmie_service.registry.plans import Finding, Plan
-from gmie_service.registry.tables import Class, Evaluation, GraphSnapshot, Project, Version
-from gmie_service.registry.training_set import TrainingSet
+from gmie_service.registry.tables import Class, Evaluation, GraphSnapshot, Job, Project, Version
+from gmie_service.registry.training_set import TrainingSet, pack_shot_counts
 
 
 class ParentMovedError(Exception):
@@ -28,7 +29,7 @@ class ParentMovedError(Exception):
 class Measurement:
     kind: str
     figures: dict[str, Any]
-    outcomes: ImageResults
+    image_results: ImageResults
 
 
 @dataclass(frozen=True)
@@ -39,54 +40,109 @@ class Draft:
     #: None for a version without classes.
     weights: bytes | None
     manifest: dict[str, Any]
-    ledger: TrainingSet
+    training_set: TrainingSet
     new_class_ids: Sequence[int]
     graph: dict[str, np.ndarray]
     #: The preferred kind first.
     measurements: Sequence[Measurement]
+    #: The parent's figures, for comparison.
+    report_before: dict[str, Any] | None
     findings: Sequence[Finding]
     activate: bool
+    #: Older versions' numbers and weights without the classes that this job deletes, made one at a time.
+    rewritten: Iterable[tuple[int, bytes | None]] = ()
+
+
+class _Weights(NamedTuple):
+    blob_key: str | None = None
+    checksum: str | None = None
+    size: int = 0
 
 
 def register(registry: Registry, claim: Claim, plan: Plan, draft: Draft, *, dry_run: bool) -> None:
-    key = None if dry_run or draft.weights is None else new_weights_key(claim.project_id)
-    with garbage.provisional(registry, key) if key else nullcontext():
-        if key and draft.weights:
-            registry.blobs.put(key, draft.weights)
+    with ExitStack() as provisional:
+        if not dry_run:
+            weights = _put(registry, provisional, claim, draft.weights)
+            rewritten = {number: _put(registry, provisional, claim, data) for number, data in draft.rewritten}
         with registry.database.write() as session:
-            project = projects.get(session, claim.project_id, lock=True)
-            job = jobs.hold(session, claim)
-            if project.active_version != draft.parent:
-                raise ParentMovedError
+            project, job = _hold(session, claim, draft.parent)
             if not dry_run:
-                job.version = _add_version(session, project, claim.job_id, draft, key)
-                if plan.mends:
-                    edits.apply_edits(session, project, plan)
+                garbage.keep(session, *(key for key, _, _ in (weights, *rewritten.values()) if key))
+                _replace_weights(session, project, rewritten)
+                version = _add_version(session, project, job, draft, weights)
+                job.version = version.number
+                if plan.has_edits:
+                    edits.apply_edits(session, project, plan, draft.training_set)
                 if draft.activate:
-                    project.active_version = job.version
+                    versions.activate(session, project, version)
             job.activated = draft.activate
             job.report = draft.measurements[0].figures
-            job.findings = [*job.findings, *(finding.model_dump() for finding in draft.findings)]
-            jobs.finish(session, job)
+            job.details = {**(job.details or {}), "report_before": draft.report_before}
+            _finish(session, job, draft.findings)
 
 
-def _add_version(session: Session, project: Project, job_id: str, draft: Draft, key: str | None) -> int:
+def finish_without_version(
+    registry: Registry,
+    claim: Claim,
+    parent: int | None,
+    backbone: str,
+    region: Region | None,
+    findings: Sequence[Finding],
+) -> None:
+    """For a job with nothing to learn. A project without versions takes its backbone and region."""
+    with registry.database.write() as session:
+        project, job = _hold(session, claim, parent)
+        if parent is None and not job.dry_run:
+            project.backbone, project.region = backbone, region
+        _finish(session, job, findings)
+
+
+def _hold(session: Session, claim: Claim, parent: int | None) -> tuple[Project, Job]:
+    project = projects.get(session, claim.project_id, lock=True)
+    job = jobs.hold(session, claim)
+    if project.active_version != parent:
+        raise ParentMovedError
+    return project, job
+
+
+def _finish(session: Session, job: Job, findings: Sequence[Finding]) -> None:
+    job.findings = [*job.findings, *(finding.model_dump() for finding in findings)]
+    jobs.finish(session, job)
+
+
+def _put(registry: Registry, provisional: ExitStack, claim: Claim, data: bytes | None) -> _Weights:
+    if data is None:
+        return _Weights()
+    key = new_weights_key(claim.project_id)
+    provisional.enter_context(garbage.provisional(registry, key))
+    registry.blobs.put(key, data)
+    return _Weights(key, checksum(data), len(data))
+
+
+def _replace_weights(session: Session, project: Project, rewritten: dict[int, _Weights]) -> None:
+    for number, weights in rewritten.items():
+        version = session.get_one(Version, (project.id, number))
+        if unused := version.blob_key or weights.blob_key:  # it can have been pruned meanwhile
+            garbage.discard(session, [unused])
+        if version.blob_key:
+            version.blob_key, version.checksum, version.size = weights
+
+
+def _add_version(session: Session, project: Project, job: Job, draft: Draft, weights: _Weights) -> Version:
     number = (session.scalar(select(func.max(Version.number)).filter_by(project_id=project.id)) or 0) + 1
-    session.add(
-        Version(
-            project_id=project.id,
-            number=number,
-            parent=draft.parent,
-            base=draft.base or number,
-            job_id=job_id,
-            classes=len(draft.ledger.class_ids),
-            blob_key=key,
-            checksum=None if draft.weights is None else checksum(draft.weights),
-            size=len(draft.weights or b""),
-            manifest=draft.manifest,
-            ledger=draft.ledger.to_bytes(),
-        )
+    version = Version(
+        project_id=project.id,
+        number=number,
+        parent=draft.parent,
+        base=draft.base or number,
+        job_id=job.id,
+        classes=len(draft.training_set.class_ids),
+        manifest=draft.manifest,
+        training_set=draft.training_set.to_bytes(),
+        shot_counts=pack_shot_counts(draft.training_set.shot_counts),
+        **weights._asdict(),
     )
+    session.add(version)
     session.flush()
     session.add(GraphSnapshot(project_id=project.id, version=number, arrays=pack(**draft.graph)))
     session.add_all(
@@ -96,12 +152,10 @@ def _add_version(session: Session, project: Project, job_id: str, draft: Draft, 
             kind=measurement.kind,
             preferred=rank == 0,
             figures=measurement.figures,
-            outcomes=measurement.outcomes.to_bytes(),
+            image_results=measurement.image_results.to_bytes(),
         )
         for rank, measurement in enumerate(draft.measurements)
     )
     for chunk in in_chunks(draft.new_class_ids):
         session.execute(update(Class).where(Class.id.in_(chunk)).values(ever_learned=True))
-    if key:
-        garbage.keep(session, key)
-    return number
+    return version

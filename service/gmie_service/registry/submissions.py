@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import select
@@ -26,46 +27,66 @@ class Submission:
 
 
 @dataclass(frozen=True)
-class Work:
-    kind: str
-    plan: Plan
-    class_ids: list[int]
-    findings: list[Finding] = field(default_factory=list)
+class Queue:
+    """A project's queue, open for one request. The project is locked."""
+
+    session: Session
+    project: Project
+    submission: Submission
+    digest: str
+    #: The job that this request made when it was first sent. Answer with it, and add nothing.
+    earlier: Job | None
+
+    def add(
+        self,
+        kind: str,
+        plan: Plan,
+        *,
+        summary: str,
+        class_ids: Sequence[int] = (),
+        findings: Sequence[Finding] = (),
+        **details: object,
+    ) -> Job:
+        """`summary` says what the job does, with the classes' names and no file's. It outlives them."""
+        job = Job(
+            id=new_token(),
+            project_id=self.project.id,
+            position=self.project.next_id(),
+            kind=kind,
+            plan=plan.model_dump(mode="json", exclude_defaults=True),
+            class_ids=list(class_ids),
+            findings=[finding.model_dump() for finding in findings],
+            details={"summary": summary, **details},
+            dry_run=self.submission.dry_run,
+            idempotency_key=self.submission.idempotency_key,
+            request_digest=self.digest,
+            request_id=self.submission.request_id,
+        )
+        self.session.add(job)
+        self.session.flush()
+        self.session.refresh(job)  # it is read after the session has closed
+        return job
 
 
-def submit(
-    database: Database, submission: Submission, request: Any, prepare: Callable[[Session, Project], Work]
-) -> Job:
-    """Run `prepare` with the project locked, and queue its work in the same transaction.
-
-    `request` is any JSON that tells this request from a different one. A repeat with the same
-    idempotency key gets the first job, and `prepare` is not run.
-    """
+@contextmanager
+def open_queue(database: Database, submission: Submission, request: Any) -> Iterator[Queue]:
+    """One transaction. `request` is any JSON that tells this request from a different one."""
     digest = hashlib.sha256(json.dumps([request, submission.dry_run]).encode()).hexdigest()
     with database.write() as session:
         project = projects.get(session, submission.project_id, lock=True)
-        if submission.idempotency_key is not None:
-            query = select(Job).filter_by(project_id=project.id, idempotency_key=submission.idempotency_key)
-            if earlier := session.scalar(query):
-                if earlier.request_digest != digest:
-                    raise ConflictError(
-                        f"This Idempotency-Key was used for another request (job {earlier.id}). Change it."
-                    )
-                return earlier
-        work = prepare(session, project)
-        job = Job(
-            id=new_token(),
-            project_id=project.id,
-            position=project.next_id(),
-            kind=work.kind,
-            plan=work.plan.model_dump(mode="json", exclude_defaults=True),
-            class_ids=work.class_ids,
-            findings=[finding.model_dump() for finding in work.findings],
-            dry_run=submission.dry_run,
-            idempotency_key=submission.idempotency_key,
-            request_digest=digest,
-            request_id=submission.request_id,
-            **dict.fromkeys(("version", "activated", "error", "report", "finished_at")),
+        yield Queue(session, project, submission, digest, _earlier_job(session, submission, digest))
+
+
+def _earlier_job(session: Session, submission: Submission, digest: str) -> Job | None:
+    if submission.idempotency_key is None:
+        return None
+    earlier = session.scalar(
+        select(Job).filter_by(project_id=submission.project_id, idempotency_key=submission.idempotency_key)
+    )
+    if earlier is not None and earlier.request_digest != digest:
+        raise ConflictError(
+            "This Idempotency-Key was used for another request. Change it.",
+            code="key_reused",
+            job_id=earlier.id,
         )
-        session.add(job)
-    return job
+    return earlier

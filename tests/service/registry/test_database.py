@@ -18,7 +18,7 @@ from gmie_service.registry import Registry, jobs, projects
 from gmie_service.registry.blobs import BlobStore
 from gmie_service.registry.database import Database
 from gmie_service.registry.plans import Plan
-from gmie_service.registry.submissions import Submission, Work, submit
+from gmie_service.registry.submissions import Submission, open_queue
 from gmie_service.registry.tables import Table
 from tests.support.processes import PgBouncer
 
@@ -49,10 +49,11 @@ def database(request, tmp_path):
 def queue(database, name, count):
     with database.write() as session:
         project = projects.create(session, name, "fast")
-    return [
-        submit(database, Submission(project.id), n, lambda *_: Work("teach", Plan(), [])).id
-        for n in range(count)
-    ]
+    job_ids = []
+    for request in range(count):
+        with open_queue(database, Submission(project.id), request) as opened:
+            job_ids.append(opened.add("teach", Plan(), summary="Teach").id)
+    return job_ids
 
 
 def claim(database, job_id, lease=60, attempts=5):

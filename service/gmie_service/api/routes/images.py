@@ -1,36 +1,27 @@
 """Listing, viewing, moving and deleting stored images."""
 
 import io
-from collections.abc import Sequence
 from typing import Annotated
 from urllib.parse import quote
 
 import anyio
 from fastapi import Query, Response
-from sqlalchemy.orm import Session
+from fastapi.concurrency import run_in_threadpool
 
 from gmie_core.vision.decoding import decode_image
 from gmie_service.api.guard import PROJECT, guarded_router, needs
 from gmie_service.api.job_requests import MAKES_JOB, TheJobRequest
 from gmie_service.api.paging import ThePaging
-from gmie_service.api.schemas.classes import Image, ImageRole, Move
+from gmie_service.api.schemas.classes import Image, ImageRole, Move, MoveImages, SomeImages
 from gmie_service.api.schemas.common import Page, binary_reply
 from gmie_service.api.state import Service, TheProject, TheService
 from gmie_service.errors import DamagedError
-from gmie_service.registry import classes, edits, images, projects, tables, versions
+from gmie_service.registry import classes, edits, images, tables
 
 #: An image can be erased, so no copy is left in a cache.
 NO_STORE = {"Cache-Control": "no-store"}
 
 router = guarded_router(PROJECT, "images")
-
-
-def _described(session: Session, project: tables.Project, stored: Sequence[tables.Image]) -> list[Image]:
-    ledger = versions.ledger(session, project.id, projects.get(session, project.id).active_version)
-    return [
-        Image.model_validate(vars(image) | {"learned": ledger.learned(image.id, image.class_id, image.role)})
-        for image in stored
-    ]
 
 
 def _original(service: Service, project: tables.Project, image_id: str) -> tuple[tables.Image, bytes]:
@@ -56,8 +47,7 @@ def list_images(
     with service.database.read() as session:
         owner = None if class_id is None else classes.get(session, project, class_id).id
         fetched = images.listed(session, project, owner, role, paging.number, paging.fetch)
-        found, cursor = paging.cut(fetched, lambda image: image.id)
-        return Page[Image].of(_described(session, project, found), cursor)
+    return Page[Image].of(*paging.cut(fetched, lambda image: image.id))
 
 
 @router.get("/classes/{class_id}/images", openapi_extra=needs("teach"))
@@ -70,7 +60,7 @@ def list_class_images(
 @router.get("/images/{image_id}", openapi_extra=needs("teach"))
 def get_image(service: TheService, project: TheProject, image_id: str) -> Image:
     with service.database.read() as session:
-        return _described(session, project, [images.get(session, project, image_id)])[0]
+        return Image.model_validate(images.get(session, project, image_id))
 
 
 @router.get(
@@ -101,13 +91,29 @@ async def get_thumbnail(
     return Response(data, media_type="image/jpeg", headers=NO_STORE)
 
 
+@router.post("/images/move", openapi_extra=needs("teach"), **MAKES_JOB)
+async def move_images(service: TheService, job_request: TheJobRequest, move: MoveImages) -> Response:
+    """Move several as one job. One that is there already, but was rolled back, is learned again."""
+    job = await run_in_threadpool(
+        edits.move_images, service.database, job_request.submission, move.ids, move.class_id, move.role
+    )
+    return await job_request.reply(job)
+
+
+@router.post("/images/delete", openapi_extra=needs("teach"), **MAKES_JOB)
+async def delete_images(service: TheService, job_request: TheJobRequest, deleted: SomeImages) -> Response:
+    """Erase several for good, as one job."""
+    job = await run_in_threadpool(edits.delete_images, service.database, job_request.submission, deleted.ids)
+    return await job_request.reply(job)
+
+
 @router.patch("/images/{image_id}", openapi_extra=needs("teach"), **MAKES_JOB)
-async def move_image(job_request: TheJobRequest, image_id: str, move: Move) -> Response:
+async def move_image(service: TheService, job_request: TheJobRequest, image_id: str, move: Move) -> Response:
     """Move it to another class, or between the shots, the test images and the negative examples."""
-    return await job_request.mend(edits.move_image, image_id, move.class_id, move.role)
+    return await move_images(service, job_request, MoveImages(ids=[image_id], **move.model_dump()))
 
 
 @router.delete("/images/{image_id}", openapi_extra=needs("teach"), **MAKES_JOB)
-async def delete_image(job_request: TheJobRequest, image_id: str) -> Response:
+async def delete_image(service: TheService, job_request: TheJobRequest, image_id: str) -> Response:
     """Erase it for good, and make a version without it."""
-    return await job_request.mend(edits.delete_image, image_id)
+    return await delete_images(service, job_request, SomeImages(ids=[image_id]))

@@ -1,74 +1,95 @@
 """The routes that bring images to learn."""
 
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from functools import partial
+from typing import Annotated, Any, Literal
 
-from fastapi import Depends, File, Form, Request, Response, UploadFile
+import anyio
+from fastapi import Depends, File, Form, Response, UploadFile
 
+from gmie_service.api.form_fields import MAY_BE_UNUSED, refuse_unknown_fields
 from gmie_service.api.guard import PROJECT, guarded_router, needs
-from gmie_service.api.job_requests import MAKES_JOB, TheJobRequest
-from gmie_service.errors import InvalidError
-from gmie_service.intake.archive import stage_archive
-from gmie_service.registry.names import clean_name
+from gmie_service.api.job_requests import MAKES_JOB, JobRequest, TheJobRequest
+from gmie_service.api.state import TheService
+from gmie_service.intake.teach import teach_archive, teach_form
+from gmie_service.registry.class_details import ClassDetails, parse_metadata
 
 FORM = needs("teach", body_limit="max_upload_bytes")
 
 Name = Annotated[str, Form(examples=["Kiwi"])]
-Images = Annotated[list[UploadFile], File()]
-Shots = Annotated[list[UploadFile] | None, File(description="Photos to learn from.")]
+Images = Annotated[list[UploadFile], MAY_BE_UNUSED, File()]
+Shots = Annotated[list[UploadFile] | None, MAY_BE_UNUSED, File(description="Photos to learn from.")]
 TestImages = Annotated[
-    list[UploadFile] | None, File(description="Photos that are only measured on, never learned.")
+    list[UploadFile] | None,
+    MAY_BE_UNUSED,
+    File(description="Photos that are only measured on, never learned."),
 ]
-
-
-async def _refuse_stray_files(request: Request) -> None:
-    """Photos under a misspelt field would be dropped in silence."""
-    fields = {field.alias for field in request.scope["route"].dependant.body_params}
-    for name, value in (await request.form()).multi_items():
-        if name not in fields and not isinstance(value, str):
-            raise InvalidError(
-                f"There is no field `{name}`. This route takes `{'`, `'.join(sorted(fields))}`."
-            )
-
+# Optional text is blank by default, or Swagger UI would fill in the word "string".
+Description = Annotated[str, Form(description="What the class looks like, in English.")]
+Group = Annotated[str, Form(description="Such as Fruit.")]
+Metadata = Annotated[str, Form(description='A JSON object, such as {"sku": "4711"}.')]
 
 router = guarded_router(PROJECT, "teach")
-router.dependencies.append(Depends(_refuse_stray_files))
+router.dependencies.append(Depends(refuse_unknown_fields))
+
+
+async def _teach(
+    job_request: JobRequest, by_role: Mapping[str, list[UploadFile] | None], **target: Any
+) -> Response:
+    service = job_request.service
+    teach = partial(teach_form, service.registry, service.settings, job_request.submission, by_role, **target)
+    return await job_request.reply(await anyio.to_thread.run_sync(teach, limiter=service.upload_threads))
 
 
 @router.post("/classes", openapi_extra=FORM, **MAKES_JOB)
 async def teach_class(
-    job_request: TheJobRequest, name: Name, images: Images, test_images: TestImages = None
+    job_request: TheJobRequest,
+    name: Name,
+    images: Images,
+    test_images: TestImages = None,
+    description: Description = "",
+    group: Group = "",
+    metadata: Metadata = "",
 ) -> Response:
     """Teach a new class. One photo works, and five is usual."""
-    return await job_request.teach(
-        job_request.form(clean_name(name), {"shot": images, "test": test_images}), must_be_new=True
-    )
+    details = ClassDetails(description, group, parse_metadata(metadata))
+    by_role = {"shot": images, "test": test_images}
+    return await _teach(job_request, by_role, name=name, details=details, must_be_new=True)
 
 
 @router.post("/sessions", openapi_extra=needs("teach", body_limit="max_archive_bytes"), **MAKES_JOB)
 async def teach_session(
+    service: TheService,
     job_request: TheJobRequest,
     archive: Annotated[
-        UploadFile, File(description="A ZIP of `<class>/*`, or `train/<class>/*` and `test/<class>/*`.")
+        UploadFile,
+        File(description="A ZIP, tar or Teachable Machine file: class folders, or images and a label file."),
     ],
-    encoding: Annotated[
-        str | None,
-        Form(pattern=r"^[\w-]{1,20}$", description="The code page of the names, if the service asks for it."),
+    classes: Annotated[
+        Literal["leaf", "top"] | None, Form(description="Which folder of a nested layout is the class.")
     ] = None,
+    role: Annotated[
+        Literal["test"] | None, Form(description="Makes every image that has a class a test image.")
+    ] = None,
+    encoding: Annotated[
+        str,
+        Form(pattern=r"^[\w-]{0,20}$", description="The code page of the names, if the service asks for it."),
+    ] = "",
 ) -> Response:
     """Teach many classes as one version. A folder named like an existing class adds to it."""
-    return await job_request.teach(
-        lambda stage: stage_archive(stage, job_request.service.settings, archive.file, encoding)
+    arguments = service.registry, service.settings, job_request.submission, archive.file, encoding or None
+    job = await anyio.to_thread.run_sync(
+        teach_archive, *arguments, classes, role, limiter=service.upload_threads
     )
+    return await job_request.reply(job)
 
 
 @router.post("/classes/{class_id}/images", openapi_extra=FORM, **MAKES_JOB)
 async def add_images(
     job_request: TheJobRequest, class_id: str, images: Shots = None, test_images: TestImages = None
 ) -> Response:
-    """Add shots or test images to a class."""
-    return await job_request.teach(
-        job_request.form(None, {"shot": images, "test": test_images}), class_id=class_id
-    )
+    """Add shots or test images to a class, also while it is still being learned."""
+    return await _teach(job_request, {"shot": images, "test": test_images}, class_id=class_id)
 
 
 @router.post("/corrections", openapi_extra=FORM, **MAKES_JOB)
@@ -77,12 +98,16 @@ async def correct(
     name: Name,
     images: Images,
     role: Annotated[Literal["shot", "test"], Form()] = "shot",
+    description: Description = "",
+    group: Group = "",
+    metadata: Metadata = "",
 ) -> Response:
     """Add misclassified photos under their right name, which may be that of a new class."""
-    return await job_request.teach(job_request.form(clean_name(name), {role: images}))
+    details = ClassDetails(description, group, parse_metadata(metadata))
+    return await _teach(job_request, {role: images}, name=name, details=details)
 
 
 @router.post("/negatives", openapi_extra=FORM, **MAKES_JOB)
 async def add_negatives(job_request: TheJobRequest, images: Images) -> Response:
     """Add photos of what is none of the classes, such as an empty shelf. Photos like them become unknown."""
-    return await job_request.teach(job_request.form(None, {"negative": images}))
+    return await _teach(job_request, {"negative": images})

@@ -1,17 +1,31 @@
 """Classes and their images."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from gmie_service.api.schemas.common import Command, Id, Reply, Timestamp
+from gmie_service.api.schemas.common import MAX_FILES, Command, Id, Reply, Timestamp
 
 ImageRole = Literal["shot", "test", "negative"]
+Description = Annotated[
+    str | None,
+    Field(
+        description="What it looks like, in English. The backbone reads it in place of the name.",
+        examples=["a brown, hairy kiwi fruit"],
+    ),
+]
+Group = Annotated[str | None, Field(description="Predictions add up a group's classes.", examples=["Fruit"])]
+Metadata = Annotated[
+    dict[str, Any] | None, Field(description="Returned with its predictions.", examples=[{"sku": "4711"}])
+]
 
 
 class Class(Reply):
     id: Id
     name: str = Field(examples=["Kiwi"])
+    description: Description
+    group: Group
+    metadata: Metadata
     status: Literal["pending", "active", "inactive"] = Field(
         description="`active`: the active version knows it. `pending`: a job is about to learn it. "
         "`inactive`: its job failed or was rolled back; `restore` learns it."
@@ -23,8 +37,13 @@ class Class(Reply):
     created_at: Timestamp
 
 
-class Rename(Command):
-    name: str = Field(examples=["Golden kiwi"])
+class ClassChange(Command):
+    """Fields that are left out keep their value, and null clears a detail."""
+
+    name: str = Field("", examples=["Golden kiwi"])
+    description: Description = None
+    group: Group = None
+    metadata: Metadata = None
 
 
 class Merge(Command):
@@ -46,3 +65,11 @@ class Move(Command):
 
     class_id: str | None = None
     role: ImageRole | None = None
+
+
+class SomeImages(Command):
+    ids: list[str] = Field(min_length=1, max_length=MAX_FILES)
+
+
+class MoveImages(Move, SomeImages):
+    """Fields that are left out keep each image's value."""

@@ -1,10 +1,12 @@
 """Projects and the keys that open them."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
-from pydantic import Field, GetPydanticSchema
-from pydantic_core import core_schema
+from pydantic import AfterValidator, Field, GetPydanticSchema, computed_field
+from pydantic_core import PydanticCustomError, core_schema
 
+from gmie_core.vision.backbones import PRESETS
+from gmie_core.vision.views import Region
 from gmie_service.api.schemas.common import Command, Reply, Timestamp
 from gmie_service.registry.keys import Role
 from gmie_service.registry.projects import NAME_PATTERN
@@ -31,6 +33,39 @@ MaxLoss = Annotated[
         "but not activated. Null allows any loss.",
     ),
 ]
+Capture = Annotated[
+    Literal["off", "uncertain", "all"],
+    Field(description="Which images sent to predict are kept in the inbox."),
+]
+BackboneName = Annotated[
+    str,
+    Field(
+        max_length=500,
+        pattern=PRINTABLE,
+        description="`default`, `accurate`, `light`, `fast`, a timm name, or a folder on the server.",
+        examples=["default"],
+    ),
+]
+
+
+def _checked_region(edges: tuple[float, float, float, float]) -> Region:
+    region = Region(*edges)
+    if not (0 <= region.left < region.right <= 1 and 0 <= region.top < region.bottom <= 1):
+        raise PydanticCustomError(
+            "region",
+            "Give left, top, right and bottom as fractions from 0 to 1, with left < right and top < bottom",
+        )
+    return region
+
+
+RegionEdges = Annotated[
+    tuple[float, float, float, float],
+    AfterValidator(_checked_region),
+    Field(
+        description="Left, top, right and bottom, as fractions of the upright image.",
+        examples=[[0.25, 0.1, 0.75, 0.9]],
+    ),
+]
 
 
 class ProjectChange(Command):
@@ -38,26 +73,37 @@ class ProjectChange(Command):
 
     strictness: Strictness = 0.5
     max_accuracy_loss: MaxLoss = None
+    capture: Capture = "off"
 
 
 class NewProject(ProjectChange):
     name: ProjectName
-    backbone: str | None = Field(
-        None,
-        max_length=500,
-        pattern=PRINTABLE,
-        description="`fast`, `default`, `accurate`, a timm name, or a folder on the server.",
-        examples=["default"],
-    )
+    backbone: BackboneName | None = None
+    region: RegionEdges | None = Field(None, examples=[None])
+
+
+class BackboneChange(Command):
+    backbone: BackboneName
+
+
+class RegionChange(Command):
+    region: RegionEdges | None = Field(description="Null for the whole image.")
 
 
 class Project(Reply):
     name: ProjectName
-    backbone: str = Field(examples=["vit_small_patch14_dinov2.lvd142m"])
+    backbone: str = Field(description="That of the active version.", examples=["siglip-base+dinov2-small"])
+    region: RegionEdges | None = Field(description="That of the active version. Null for the whole image.")
     active_version: int | None = Field(examples=[7])
     strictness: Strictness
     max_accuracy_loss: MaxLoss
+    capture: Capture
     created_at: Timestamp
+
+    @computed_field(description="The preset that stands for `backbone`, if any.")  # type: ignore[prop-decorator]
+    @property
+    def preset(self) -> str | None:
+        return next((preset for preset, name in PRESETS.items() if name == self.backbone), None)
 
 
 class NewKey(Command):
@@ -82,4 +128,7 @@ class IssuedKey(Key):
 class Caller(Reply):
     role: Role
     project: str | None = Field(description="Null when every project is open to the caller.")
+    key_id: str | None = Field(
+        description="The id of the caller's key. Null without one, and for GMIE_API_KEY."
+    )
     open: bool = Field(description="True when the service asks for no key.")

@@ -20,9 +20,12 @@ class Version(Reply):
     active: bool
     pruned: bool = Field(description="Its weights are gone; its history remains.")
     job_id: str
+    kind: str = Field(description="That of the job that made it.", examples=["merge"])
+    summary: str | None = Field(description="What that job did.", examples=["Merge 'Lime' into 'Kiwi'"])
     format: int = Field(examples=[1])
     classes: list[VersionClass]
     backbone: dict[str, Any] = Field(description="Name, fingerprint, preprocessing and the runtime that ran.")
+    region: tuple[float, float, float, float] | None = Field(None, description="Null for the whole image.")
     settings: dict[str, Any]
     seed: int
     losses: dict[str, list[float]] = Field(description="Each term of the session's loss, step by step.")

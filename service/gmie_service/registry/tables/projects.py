@@ -6,12 +6,23 @@ from sqlalchemy import (
     JSON,
     ForeignKey,
     Index,
+    TypeDecorator,
     UniqueConstraint,
+    false,
 )
 from sqlalchemy.orm import Mapped, mapped_column
 
+from gmie_core.vision.views import Region
 from gmie_service.registry.database import Now
 from gmie_service.registry.tables.base import Table, project_key
+
+
+class RegionColumn(TypeDecorator[Region]):
+    impl = JSON(none_as_null=True)
+    cache_ok = True
+
+    def process_result_value(self, value: Any, dialect: Any) -> Region | None:
+        return None if value is None else Region(*value)
 
 
 class Project(Table):
@@ -21,9 +32,9 @@ class Project(Table):
 
     id: Mapped[str] = mapped_column(primary_key=True)
     name: Mapped[str] = mapped_column(unique=True)
-    #: What the first version gets. From then on each version has its own.
+    #: Those of the active version, copied when it is activated; before that, what the first version gets.
     backbone: Mapped[str]
-    region: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True), default=None)
+    region: Mapped[Region | None] = mapped_column(RegionColumn(), default=None)
     #: Which images sent to predict are kept: "off", "uncertain" or "all".
     capture: Mapped[str] = mapped_column(default="off", server_default="off")
     strictness: Mapped[float]
@@ -42,7 +53,7 @@ class Project(Table):
 
 class Class(Table):
     __tablename__ = "classes"
-    __table_args__ = (UniqueConstraint("project_id", "name_key"),)
+    __table_args__ = (UniqueConstraint("project_id", "name_key"), Index(None, "project_id", "id"))
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     project_id: Mapped[str] = project_key()
@@ -54,6 +65,13 @@ class Class(Table):
     #: The API's `metadata`, a word that SQLAlchemy keeps for itself.
     details: Mapped[dict[str, Any] | None] = mapped_column(default=None)
     ever_learned: Mapped[bool] = mapped_column(default=False)
+    #: The class that took its images, once it is merged away.
+    merged_into: Mapped[int | None] = mapped_column(default=None)
+    # Kept by `registry.counts`, so that a list of classes reads no image.
+    shots: Mapped[int] = mapped_column(default=0, server_default="0")
+    test_images: Mapped[int] = mapped_column(default=0, server_default="0")
+    unused_shots: Mapped[int] = mapped_column(default=0, server_default="0")
+    cover_image_id: Mapped[int | None] = mapped_column(default=None)
     created_at: Mapped[float] = mapped_column(default=Now())
 
     @property
@@ -63,16 +81,25 @@ class Class(Table):
 
 class Image(Table):
     __tablename__ = "images"
-    __table_args__ = (UniqueConstraint("project_id", "checksum"), Index(None, "project_id", "id"))
+    __table_args__ = (
+        UniqueConstraint("project_id", "checksum"),
+        # One for each way to list them.
+        Index(None, "project_id", "id"),
+        Index(None, "project_id", "role", "id"),
+        Index(None, "class_id", "id"),
+        Index(None, "class_id", "role", "id"),
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
     project_id: Mapped[str] = project_key()
-    class_id: Mapped[int | None] = mapped_column(ForeignKey("classes.id", ondelete="CASCADE"), index=True)
+    class_id: Mapped[int | None] = mapped_column(ForeignKey("classes.id", ondelete="CASCADE"))
     role: Mapped[str]
     filename: Mapped[str]
     blob_key: Mapped[str]
     checksum: Mapped[str]
     size: Mapped[int]
+    #: Whether the active version learned it in the place where it is now. Kept by `registry.counts`.
+    learned: Mapped[bool] = mapped_column(default=False, server_default=false())
     created_at: Mapped[float] = mapped_column(default=Now())
 
 
@@ -80,6 +107,7 @@ class Embedding(Table):
     __tablename__ = "embeddings"
 
     image_id: Mapped[int] = mapped_column(ForeignKey("images.id", ondelete="CASCADE"), primary_key=True)
+    #: A `view_key`: an encoder's fingerprint, and the part of the image that it saw.
     fingerprint: Mapped[str] = mapped_column(primary_key=True)
     #: Little-endian float32.
     vector: Mapped[bytes]

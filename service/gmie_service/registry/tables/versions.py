@@ -5,8 +5,9 @@ from typing import Any
 from sqlalchemy import (
     ForeignKeyConstraint,
 )
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, synonym
 
+from gmie_core.vision.views import Region
 from gmie_service.registry.database import Now
 from gmie_service.registry.tables.base import Table, project_key
 
@@ -33,12 +34,28 @@ class Version(Table):
     size: Mapped[int]
     manifest: Mapped[dict[str, Any]] = mapped_column(deferred=True)
     #: A packed `TrainingSet`.
-    ledger: Mapped[bytes] = mapped_column(deferred=True)
+    training_set: Mapped[bytes] = mapped_column("ledger", deferred=True)
+    ledger = synonym("training_set")
+    #: How many shots of each class it learned, packed, so that a list of versions unpacks no training set.
+    shot_counts: Mapped[bytes] = mapped_column(deferred=True, nullable=True)
     created_at: Mapped[float] = mapped_column(default=Now())
 
     @property
     def pruned(self) -> bool:
         return self.classes > 0 and self.blob_key is None
+
+    @property
+    def backbone(self) -> str:
+        return self.manifest["backbone"]["name"]
+
+    @property
+    def fingerprint(self) -> str:
+        return self.manifest["backbone"]["fingerprint"]
+
+    @property
+    def region(self) -> Region | None:
+        edges = self.manifest.get("region")
+        return None if edges is None else Region(*edges)
 
 
 class GraphSnapshot(Table):
@@ -64,4 +81,5 @@ class Evaluation(Table):
     preferred: Mapped[bool]
     figures: Mapped[dict[str, Any]]
     #: Packed `ImageResults`.
-    outcomes: Mapped[bytes]
+    image_results: Mapped[bytes] = mapped_column("outcomes")
+    outcomes = synonym("image_results")
