@@ -76,7 +76,7 @@ def add_upload(
             id_: each.file_index for id_, each in placing.used.items() if each.file_index is not None
         },
     )
-    findings = [*_first(upload.findings), *_first(placing.findings)]
+    findings = [*first_findings(upload.findings), *first_findings(placing.findings)]
     if not must_be_new:
         findings += pending.similar_names()
     if upload.folder is not None:
@@ -96,7 +96,7 @@ def add_upload(
     )
 
 
-def _first(findings: Sequence[Finding]) -> Sequence[Finding]:
+def first_findings(findings: Sequence[Finding]) -> Sequence[Finding]:
     if len(findings) <= MAX_NAMED_FILES:
         return findings
     rest = findings[MAX_NAMED_FILES:]
