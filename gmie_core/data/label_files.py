@@ -36,8 +36,10 @@ _LIKELY_LABEL = re.compile(
 )
 _SPLIT = re.compile(r"split|set|subset|role|data ?set|partition|usage")
 _BOX = re.compile(r"x ?min|x ?max|b ?box(es)?|bounding box|objects|segmentation|encoded pixels|x center")
+_CORNERS = re.compile(r"(\d+,){4}\d+")
 _MARKS = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True, "x": True}
-_NO_CLASS = {"unlabeled", "unlabelled"}
+#: What labelling tools and failed formulas leave where there is no label.
+_NO_CLASS = re.compile(r"unlabell?ed|#?n/a|#(ref|value|name|num|div/0)[!?]", re.IGNORECASE)
 
 Cells = list[str]
 
@@ -98,7 +100,10 @@ class LabelFile:
                 )
             file = self._name(line, _cell(cells, self.file_column))
             original_name = text.from_text(_cell(cells, original)) or None
-            yield Row(line, file, self._names(line, cells), self._role(line, cells), original_name)
+            names = [
+                name for name in self._names(line, cells) if original_name or not _NO_CLASS.fullmatch(name)
+            ]
+            yield Row(line, file, names, self._role(line, cells), original_name)
 
     def _names(self, line: int, cells: Cells) -> list[str]:
         if len(self.label_columns) == 1:
@@ -109,7 +114,7 @@ class LabelFile:
                 raise self._fault(
                     line, f"has {cells[column][:40]!r} under {self.header[column]!r}. Write 0 or 1"
                 )
-            if mark and words(self.header[column]) not in _NO_CLASS:
+            if mark:
                 names.append(self._name(self.first_line - 1, self.header[column]))
         return names
 
@@ -146,6 +151,10 @@ def open_label_file(path: FilePath, content: Text, finder: Finder) -> LabelFile 
             header, first_line, file_column = found
             body = [cells for line, cells in sample if line >= first_line]
             labels, split = _find_columns(shown(path), header, body, file_column)
+            if "original_name" not in header and all(
+                _names_image(cells, labels, finder) for cells in body or [[]]
+            ):
+                raise BoxesError(f"'{shown(path)}' pairs images with masks")
             return LabelFile(path, content, delimiter, header, first_line, file_column, labels, split)
     return None
 
@@ -216,7 +225,7 @@ def _find_columns(
     def named(pattern: re.Pattern[str]) -> list[int]:
         return [column for column, title in titles.items() if pattern.fullmatch(title)]
 
-    if named(_BOX):
+    if named(_BOX) or (not header and any(_CORNERS.fullmatch(cell) for cell in body[0])):
         raise BoxesError(f"'{file}' holds boxes or outlines")
     splits = named(re.compile("split")) + [c for c in named(_SPLIT) if any(map(_role_of, values[c]))]
     if width > 2:
@@ -246,6 +255,10 @@ def _find_columns(
     raise UnclearTableError(
         f"It is not clear which column of '{file}' holds the class: {found}. Name that one alone `label`."
     )
+
+
+def _names_image(cells: Cells, columns: list[int], finder: Finder) -> bool:
+    return looks_like_image(cell := _cell(cells, columns[0])) and finder.finds(cell)
 
 
 def _cell(cells: Cells, column: int | None) -> str:

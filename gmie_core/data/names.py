@@ -19,7 +19,9 @@ _CONTAINER = r"(jpe?g|png|raw|all|my)? ?(images?|imgs?|photos?|pictures|pics|fil
 
 def key(name: str) -> str:
     """The same for names that differ only in case or in how accents are stored."""
-    return name.lower() if name.isascii() else unicodedata.normalize("NFC", name.casefold())
+    if name.isascii():
+        return name.lower()
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())
 
 
 def words(name: str) -> str:

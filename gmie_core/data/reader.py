@@ -35,24 +35,24 @@ _DETAILS = {"description": str, "group": str, "metadata": dict}
 
 def label_images(listing: Listing, level: Level | None = None) -> Labelling:
     """A label file decides if there is one, and otherwise the folders do. Every other file gets a note."""
-    masks = dict.fromkeys(annotations.find_masks(listing.images))
-    images = sorted(set(listing.images) - masks.keys())
+    images, masks = sorted(set(listing.images)), annotations.find_masks(listing.images)
+    photos = sorted(set(images) - set(masks))
     others = dict.fromkeys(sorted(listing.others), NOT_AN_IMAGE)
     # With two class folders, a file that is not understood is a stray. Without, it may be the labels.
-    has_classes = len(_class_folders(images)) > 1
-    if masks and not has_classes:
-        raise annotations.refusal(f"'{shown(min(masks))}' is a mask")
-
-    result = _teachable_machine(images, others) or _by_label_files(listing, images, others, has_classes)
+    has_classes = len(_class_folders(photos)) > 1
+    result = _by_label_files(listing, images, others, has_classes) or _teachable_machine(images, others)
     if result is None:
+        if masks and not has_classes:
+            raise annotations.refusal(f"'{shown(min(masks))}' is a mask")
         if not has_classes:
-            _refuse_unread_labels(listing, images)
-        result = label_by_folders(images, level)
+            _refuse_unread_labels(listing, photos)
+        result = label_by_folders(photos, level)
+        others |= dict.fromkeys(sorted(masks), "it is the mask of another image")
     for path, content in listing.texts.items():
         if path[-1] == CLASSES_FILE:
             _add_details(result, path, content)
             del others[path]
-    for path, why in (dict.fromkeys(masks, "it is the mask of another image") | others).items():
+    for path, why in others.items():
         result.skip(path, why)
     return result
 
@@ -110,7 +110,7 @@ def _by_label_files(
     files = [file for file in files if file.is_explicit] or files
     claims, notes = match_rows(files, finder)
     if not claims and not has_classes:
-        _refuse_useless_tables(files, doubts)
+        _refuse_useless_tables(listing, files, doubts)
     if not claims or (has_classes and _only_describes_folders(files, claims)):
         return None
     for file in files:
@@ -120,9 +120,15 @@ def _by_label_files(
     return result
 
 
-def _refuse_useless_tables(files: Sequence[LabelFile], doubts: Sequence[UnclearTableError]) -> None:
+def _refuse_useless_tables(
+    listing: Listing, files: Sequence[LabelFile], doubts: Sequence[UnclearTableError]
+) -> None:
+    if doubts and (masks := annotations.find_masks(listing.images)):
+        raise annotations.refusal(f"'{shown(min(masks))}' is a mask")
     for doubt in doubts:
-        raise annotations.refusal(str(doubt)) if isinstance(doubt, BoxesError) else doubt
+        if isinstance(doubt, BoxesError):
+            raise annotations.refusal(str(doubt))
+        raise DataError(f"{doubt} If the images are of one class, leave the file out.")
     for file in files:
         row = next(file.rows(), None)
         found = f"Line {row.line} names '{row.file[-255:]}'" if row else "It has no rows"

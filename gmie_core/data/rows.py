@@ -1,7 +1,9 @@
 """Which class and role each image has, going by the rows of label files."""
 
+import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from gmie_core.data.finder import Finder
 from gmie_core.data.label_files import LabelFile, Row
@@ -81,10 +83,23 @@ def label_by_rows(images: Collection[FilePath], claims: Claims) -> Labelling:
         else:
             role = "shot" if "shot" in roles else rows[0].role or _role_by_folder(path, names[0])
             result.labels[path] = Label(names[0], role, None, rows[0].original_name)
-    _compare_with_folders(result, images, claims, spellings)
     if all(label.role == "test" for label in result.labels.values()):
         _ignore_wrapper_called_test(result, claims)
+    _compare_with_folders(result, images, claims, spellings)
+    if not any(label.original_name for label in result.labels.values()):
+        result.notes += _near_namesakes(spellings.values())
     return result
+
+
+def _near_namesakes(names: Iterable[str]) -> Iterator[Note]:
+    """Such as `Oat milk`, `Oat-milk.` and `1`, `1.0`, which are typed or saved differently by accident."""
+    seen: dict[str, str] = {}
+    for name in names:
+        plain = re.sub(r"\.0+$|[.,;:]+$|[\s_]|(?<=\w)-(?=\w)", "", key(unicodedata.normalize("NFKC", name)))
+        if (first := seen.setdefault(plain, name)) != name:
+            yield Note(
+                "notice", f"'{first}' and '{name}' are taught as two classes. If they are one, merge them."
+            )
 
 
 def _role_by_folder(path: FilePath, name: str) -> Role:

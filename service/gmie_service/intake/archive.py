@@ -1,163 +1,203 @@
-"""Reads a ZIP of class folders, one entry at a time. No entry's name ever becomes a path."""
+"""Turns an archive into an upload, in two passes: one lists it, and one stores the images that have a class.
 
-import mimetypes
-import unicodedata
-import zipfile
-import zlib
-from collections.abc import Iterator
+So an archive that is past a limit, or whose classes are unclear, is refused before any image is decoded.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
-from gmie_core.vision.decoding import ImageError, NotAnImageError
+from gmie_core.data.folders import EXPECTED
+from gmie_core.data.listing import (
+    DataError,
+    DataTooLargeError,
+    FilePath,
+    Label,
+    Labelling,
+    Level,
+    Listing,
+    NestedFoldersError,
+    Note,
+    Role,
+    Text,
+    shown,
+    skipped,
+    split_path,
+    suffix,
+)
+from gmie_core.data.names import IMAGE_SUFFIXES, is_system_file
+from gmie_core.data.reader import NOT_AN_IMAGE, label_images
+from gmie_core.vision.decoding import SIGNATURE_BYTES, ImageError, image_format
 from gmie_service.errors import InvalidError, TooLargeError
-from gmie_service.intake import layout
-from gmie_service.intake.layout import EXPECTED, Path
-from gmie_service.intake.staging import Stage, clean_filename, refusal, too_many_bytes
+from gmie_service.intake.formats.code_pages import decode_names
+from gmie_service.intake.formats.entries import (
+    LISTING_BYTES_PER_ENTRY,
+    DamagedEntryError,
+    Entry,
+    too_many_entries,
+    too_much_unpacked,
+)
+from gmie_service.intake.formats.tars import Tar, is_tar
+from gmie_service.intake.formats.zips import Zip
+from gmie_service.intake.staging import Stage, clean_filename, printable, refusal, too_many_bytes
+from gmie_service.registry.class_details import ClassDetails
 from gmie_service.registry.names import clean_name
-from gmie_service.registry.plans import Finding, StoredFile
+from gmie_service.registry.plans import Finding
 from gmie_service.registry.teaching import Example, Upload
 from gmie_service.settings import Settings
 
-SYSTEM_FILES = {"__macosx", ".ds_store", "thumbs.db", "desktop.ini"}
-#: The list of entries is read whole. Real ones take about 100 bytes each.
-LISTING_BYTES_PER_ENTRY = 300
-#: What Windows writes in western Europe; its letters agree with code page 437, the format's own default.
-WINDOWS_ENCODING = "cp850"
-UTF8_FLAG = 0x800
+MAX_DEPTH = 100
+DAMAGED = "it is damaged in the archive"
+_OTHER_ARCHIVES = {b"Rar!": "RAR", b"7z\xbc\xaf": "7z", b"\x28\xb5\x2f\xfd": "Zstandard"}
 
 
-def stage_archive(stage: Stage, settings: Settings, file: BinaryIO, encoding: str | None) -> Upload:
-    staged: list[tuple[Path, StoredFile]] = []
-    skipped: list[str] = []
-    with _open(file, settings, encoding) as archive:
-        for path, entry in _entries(archive, settings):
-            name = _shown(path)
-            try:
-                if any(folder.startswith(".") for folder in path[:-1]):
-                    skipped.append(f"Skipped '{name}': it is in a folder whose name starts with a dot.")
-                else:
-                    staged.append((path, stage.add(name, _read(archive, entry, name, settings))))
-            except NotAnImageError as error:
-                skipped.append(f"Skipped '{name}': {error}.")
-            except ImageError as error:
-                raise refusal(name, error) from error
+class _File(NamedTuple):
+    #: Its place among the archive's entries.
+    number: int
+    size: int
+    is_image: bool = False
+    text: Text | None = None
+    #: Why it cannot be read.
+    fault: str | None = None
+
+
+def stage_archive(
+    stage: Stage,
+    settings: Settings,
+    file: BinaryIO,
+    encoding: str | None,
+    classes: Level | None = None,
+    labelled: bool = True,
+    role: Role | None = None,
+) -> Upload:
+    """`role` is given to every image that has a class. Without `labelled`, all are taken and none has one."""
+    archive = _open(file, settings)
+    listing, images, notes = _list(archive, settings, encoding)
+    with _as_refusals():
+        labelling = label_images(listing, classes) if labelled else _without_classes(listing)
+    names = {name: clean_name(name) for name, *_ in labelling.labels.values() if name is not None}
+    details = {names[name]: ClassDetails(**fields).cleaned() for name, fields in labelling.details.items()}
+
+    examples: dict[FilePath, list[Example]] = defaultdict(list)
+    faults = []
+    for number, entry in enumerate(archive if labelling.labels else ()):
+        if (path := images.get(number)) is None or (label := labelling.labels.get(path)) is None:
+            continue
+        try:
+            stored = stage.add(clean_filename(label.original_name or shown(path)), entry.read(entry.size))
+        except (ImageError, DamagedEntryError) as error:
+            faults.append(skipped(path, str(error) if isinstance(error, ImageError) else DAMAGED))
+        else:
+            name = label.name and names[label.name]
+            examples[path].append(Example(stored, role if role and name else label.role, name))
     stage.flush()
 
-    places = layout.assign([path for path, _ in staged])
-    if not places:
-        why = f" {skipped[0]}" if skipped else ""
+    # A report names only so many files, and a lost photo matters more than a stray one.
+    notes = [*sorted(faults), *notes, *labelling.notes]
+    if not examples:
+        why = f" {printable(notes[0].message)}" if notes else ""
+        if faults or not labelled:
+            raise InvalidError(f"The archive holds no image that can be used.{why}")
         raise InvalidError(f"The archive holds no image in a class folder. {EXPECTED}{why}")
-    examples = [
-        Example(file, places[path][1], clean_name(places[path][0])) for path, file in staged if path in places
-    ]
-    strays = [file for path, file in staged if path not in places]
-    skipped += [f"Skipped '{file.filename}': it is not in a class folder." for file in strays]
-    findings = [Finding(kind="skipped", message=message) for message in skipped]
-    return Upload(stage.folder, examples, findings, [file.blob_key for file in strays])
+    in_order = [example for path in labelling.labels for example in examples.get(path, ())]
+    return Upload(stage.folder, in_order, list(map(_finding, notes)), details=details, leave_out_clashes=True)
 
 
-def _shown(path: Path) -> str:
-    return clean_filename("/".join(path))
+def _open(file: BinaryIO, settings: Settings) -> Iterable[Entry]:
+    file.seek(0)
+    start = file.read(512)
+    if not start.startswith(b"PK\3\4") and is_tar(start):
+        return Tar(file, settings)
+    if kind := _OTHER_ARCHIVES.get(start[:4]):
+        raise InvalidError(f"This is a {kind} archive, which cannot be read. Pack it as ZIP or tar.")
+    if image_format(start):
+        raise InvalidError("This is one image, not an archive. Send it among the images of a class.")
+    return Zip(file, settings)
+
+
+def _list(
+    archive: Iterable[Entry], settings: Settings, encoding: str | None
+) -> tuple[Listing, dict[int, FilePath], list[Note]]:
+    """The user's own files, the path of each entry that is an image, and notes on what cannot be read."""
+    listing, raw_names, files = Listing(), [], []
+    for number, entry in enumerate(_within_limits(archive, settings)):
+        # The names of system files and the suffixes of label files are the same in every encoding.
+        path = split_path(entry.name if isinstance(entry.name, str) else entry.name.decode(errors="replace"))
+        if len(path) > MAX_DEPTH:
+            raise TooLargeError(f"The archive has folders more than {MAX_DEPTH} deep. Pack the inner ones.")
+        if path and not entry.is_folder and not is_system_file(path):
+            raw_names.append(entry.name)
+            files.append(_look_into(entry, number, listing.bytes_to_keep(path, entry.size)))
+
+    names, notes = decode_names(raw_names, encoding)
+    images = {}
+    for name, (number, size, is_image, text, fault) in zip(names, files, strict=True):
+        path = split_path(name) or (name,)
+        named_like_image = suffix(path) in IMAGE_SUFFIXES
+        if any(folder.startswith(".") for folder in path[:-1]):
+            notes.append(skipped(path, "it is in a folder whose name starts with a dot"))
+        elif size > settings.max_image_bytes and (is_image or named_like_image):
+            raise refusal(clean_filename(shown(path)), too_many_bytes(size, settings.max_image_bytes))
+        elif fault and text:
+            raise InvalidError(
+                f"'{clean_filename(shown(path))}' may hold labels, but {fault}. Pack it again."
+            )
+        elif fault:
+            notes.append(skipped(path, fault))
+        elif is_image or named_like_image:
+            images[number] = path
+        else:
+            listing.others.append(path)
+            listing.texts |= {path: text} if text else {}
+    listing.images = list(dict.fromkeys(images.values()))
+    return listing, images, notes
+
+
+def _within_limits(archive: Iterable[Entry], settings: Settings) -> Iterator[Entry]:
+    name_bytes = unpacked = 0
+    for count, entry in enumerate(archive, 1):
+        name_bytes, unpacked = name_bytes + len(entry.name), unpacked + entry.size
+        if max(count, name_bytes // LISTING_BYTES_PER_ENTRY) > settings.max_archive_entries:
+            raise too_many_entries(settings.max_archive_entries)
+        if unpacked > settings.max_archive_bytes:
+            raise too_much_unpacked(settings.max_archive_bytes)
+        yield entry
+
+
+def _look_into(entry: Entry, number: int, text_bytes: int) -> _File:
+    unread = Text(b"") if text_bytes else None
+    if entry.is_link:
+        return _File(number, 0, fault="it is a link, and the archive does not hold its content there")
+    try:
+        start = entry.read(min(entry.size, max(text_bytes, SIGNATURE_BYTES)))
+    except DamagedEntryError:
+        return _File(number, entry.size, text=unread, fault=DAMAGED)
+    if image_format(start):
+        return _File(number, entry.size, is_image=True)
+    return _File(number, entry.size, text=Text(start, len(start) == entry.size) if text_bytes else None)
 
 
 @contextmanager
-def _naming_damage(subject: str) -> Iterator[None]:
+def _as_refusals() -> Iterator[None]:
     try:
         yield
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        NotImplementedError,
-        OSError,
-        OverflowError,
-        ValueError,
-    ) as error:
-        raise InvalidError(
-            f"{subject} cannot be read ({error}). Make the ZIP again and resend it."
-        ) from error
+    except NestedFoldersError as error:
+        examples = {level: list(map(printable, names)) for level, names in error.examples.items()}
+        raise InvalidError(printable(str(error)), code="classes_needed", examples=examples) from error
+    except DataError as error:
+        kind = TooLargeError if isinstance(error, DataTooLargeError) else InvalidError
+        raise kind(printable(str(error))) from error
 
 
-def _open(file: BinaryIO, settings: Settings, encoding: str | None) -> zipfile.ZipFile:
-    """macOS writes names in UTF-8, and Windows in the PC's code page; neither says so in the archive."""
-    with _naming_damage("The archive"):
-        _refuse_long_listing(file, settings.max_archive_entries)
-        try:
-            return zipfile.ZipFile(file, metadata_encoding=encoding or "utf-8")
-        except LookupError as error:
-            raise InvalidError(f"There is no text encoding called {encoding!r}.") from error
-        except UnicodeDecodeError as error:
-            if encoding:
-                raise InvalidError(f"The archive's names are not in the encoding {encoding!r}.") from error
-        archive = zipfile.ZipFile(file, metadata_encoding=WINDOWS_ENCODING)
-    for entry in archive.infolist():
-        if not entry.flag_bits & UTF8_FLAG and not all(map(_reads_as_latin, _split(entry)[:-1])):
-            raise InvalidError(
-                f"The archive does not say how its names are encoded, and '{_shown(_split(entry))}' looks "
-                "wrong. Send the form field `encoding` with the code page of the PC that made it: "
-                "cp949 (Korean), cp932 (Japanese), gbk (Chinese), cp866 (Cyrillic) or cp850 (western Europe)."
-            )
-    return archive
+def _without_classes(listing: Listing) -> Labelling:
+    labels = dict.fromkeys(sorted(listing.images), Label(None, "shot"))
+    return Labelling(labels, notes=[skipped(path, NOT_AN_IMAGE) for path in sorted(listing.others)])
 
 
-def _reads_as_latin(name: str) -> bool:
-    """Another script's bytes come out as symbols and box drawing, or as little else than accented letters."""
-    accented = [character for character in name if not character.isascii()]
-    return all(map(str.isalpha, accented)) and 3 * len(accented) <= 2 * len(name)
-
-
-def _refuse_long_listing(file: BinaryIO, limit: int) -> None:
-    """Before `zipfile` builds an object for every entry. It has no public way to ask."""
-    if end := zipfile._EndRecData(file):  # type: ignore[attr-defined]
-        entries, size = end[zipfile._ECD_ENTRIES_TOTAL], end[zipfile._ECD_SIZE]  # type: ignore[attr-defined]
-        if entries > limit or size > LISTING_BYTES_PER_ENTRY * limit:
-            raise _too_many_entries(limit)
-
-
-def _too_many_entries(limit: int) -> TooLargeError:
-    return TooLargeError(f"The archive has more than {limit:,} entries. Split it into several.")
-
-
-def _split(entry: zipfile.ZipInfo) -> Path:
-    """macOS stores `è` as `e` and an accent."""
-    parts = unicodedata.normalize("NFC", entry.filename).replace("\\", "/").split("/")
-    return tuple(part for part in parts if part not in ("", "."))
-
-
-def _entries(archive: zipfile.ZipFile, settings: Settings) -> list[tuple[Path, zipfile.ZipInfo]]:
-    """The user's own files, sorted, so that the result does not depend on the program that packed them."""
-    if len(archive.infolist()) > settings.max_archive_entries:
-        raise _too_many_entries(settings.max_archive_entries)
-    files = [
-        (_split(entry), entry) for entry in archive.infolist() if not entry.filename.endswith(("/", "\\"))
-    ]
-    files = [(path, entry) for path, entry in files if path and not _is_system_file(path)]
-    unpacked = sum(entry.file_size for _, entry in files)
-    if unpacked > settings.max_archive_bytes:
-        raise TooLargeError(
-            f"The archive unpacks to {unpacked:,} bytes, and the limit is {settings.max_archive_bytes:,}. "
-            "Split it into several."
-        )
-    return sorted(files, key=lambda file: file[0])
-
-
-def _is_system_file(path: Path) -> bool:
-    return path[-1].startswith("._") or any(part.casefold() in SYSTEM_FILES for part in path)
-
-
-def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, name: str, settings: Settings) -> bytes:
-    if entry.file_size > settings.max_image_bytes:
-        # Too large to look into, so this once the name decides between a stray and a refusal.
-        media_type, _ = mimetypes.guess_type(name, strict=False)
-        if media_type is None or media_type.startswith("image/"):
-            raise too_many_bytes(entry.file_size, settings.max_image_bytes)
-        raise NotAnImageError("it is not an image")
-    if entry.flag_bits & 1:
-        raise InvalidError(f"'{name}' is encrypted. Make the ZIP without a password.")
-    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-        # `zipfile` bounds the memory of no other method.
-        raise InvalidError(
-            f"'{name}' is packed with another method than Deflate. Make the ZIP with Deflate or Store."
-        )
-    with _naming_damage(f"'{name}' in the archive"), archive.open(entry) as packed:
-        return packed.read(entry.file_size + 1)
+def _finding(note: Note) -> Finding:
+    return Finding(
+        kind="notice" if note.kind == "notice" else "skipped",
+        message=printable(note.message),
+        filename=note.path and clean_filename(shown(note.path)),
+    )

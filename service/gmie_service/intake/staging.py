@@ -19,15 +19,22 @@ MAX_BYTES_IN_FLIGHT = 64 * MB
 CHECK_SIZE = 32
 
 
+def printable(text: str) -> str:
+    return re.sub("[\x00-\x1f\x7f\ud800-\udfff]", "\ufffd", text)
+
+
 def clean_filename(filename: str | None) -> str:
     """A name for messages and lists. It never becomes a path."""
-    return re.sub("[\x00-\x1f\x7f\ud800-\udfff]", "\ufffd", filename or "unnamed")[-255:]
+    return printable(filename or "unnamed")[-255:]
 
 
-def refusal(filename: str | None, error: ImageError) -> ServiceError:
+def refusal(filename: str | None, error: ImageError, file_index: int | None = None) -> ServiceError:
+    """`file_index` is the file's place among those sent, from 0."""
     kind = TooLargeError if isinstance(error, ImageTooLargeError) else InvalidError
     subject = "The image" if filename is None else f"'{filename}'"
-    return kind(f"{subject} cannot be used: {error}.")
+    return kind(
+        f"{subject} cannot be used: {error}.", code="bad_image", filename=filename, file_index=file_index
+    )
 
 
 def too_many_bytes(size: int, limit: int) -> ImageTooLargeError:

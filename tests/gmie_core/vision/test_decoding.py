@@ -23,7 +23,7 @@ from gmie_core.vision.decoding import (
     decode_image,
     decode_views,
 )
-from gmie_core.vision.fidelity import probe_images
+from gmie_core.vision.runtimes.fidelity import probe_images
 from gmie_core.vision.views import CROPS, Region
 
 CLEAN = Image.fromarray(probe_images(96)[3, :64]).filter(ImageFilter.GaussianBlur(2))

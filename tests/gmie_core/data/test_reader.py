@@ -1,0 +1,342 @@
+import csv
+import io
+import json
+import unicodedata
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gmie_core.data import rows, text
+from gmie_core.data.listing import DataError, DataTooLargeError, Listing, NestedFoldersError, Text, split_path
+from gmie_core.data.names import is_system_file, portable_name
+from gmie_core.data.reader import label_images
+
+
+def read(images, files=None, level=None):
+    """`images` are paths with spaces between; `files` gives the content of the others."""
+    texts = {
+        split_path(name): Text(content if isinstance(content, bytes) else content.encode())
+        for name, content in (files or {}).items()
+    }
+    return label_images(Listing(list(map(split_path, images.split())), list(texts), texts), level)
+
+
+def placed(result):
+    """In the order of the paths, each class, with a `?` for a test image."""
+    return " ".join(
+        f"{name}{'?' * (role == 'test')}" for _, (name, role, *_) in sorted(result.labels.items())
+    )
+
+
+def messages(result):
+    return [note.message for note in result.notes]
+
+
+@pytest.mark.parametrize(
+    ("images", "expected"),
+    [
+        ("Kiwi/1.jpg Lime/1.PNG", "Kiwi Lime"),
+        ("Kiwi/1.jpg", "Kiwi"),
+        ("photos/2027/Kiwi/1.jpg photos/2027/Lime/bare", "Kiwi Lime"),
+        ("set/Train/Kiwi/1.jpg set/TEST/Kiwi/1.jpg", "Kiwi? Kiwi"),
+        ("Training/Kiwi/1.jpg valid/Kiwi/1.jpg Validation/Lime/1.jpg", "Kiwi Lime? Kiwi?"),
+        ("test_set/Kiwi/1.jpg training_set/Kiwi/1.jpg val2017/Kiwi/1.jpg", "Kiwi? Kiwi Kiwi?"),
+        ("seg_test/seg_test/Kiwi/1.jpg seg_train/seg_train/Kiwi/1.jpg", "Kiwi? Kiwi"),
+        ("dev/images/Kiwi/1.jpg train/images/Kiwi/1.jpg", "Kiwi? Kiwi"),
+        ("Kiwi/test/1.jpg Kiwi/train/1.jpg Lime/train/1.jpg", "Kiwi? Kiwi Lime"),
+        ("Kiwi/1.jpg Lime/1.jpg test/Kiwi/1.jpg", "Kiwi Lime Kiwi?"),
+        ("train/Kiwi/1.jpg", "Kiwi"),
+        ("test/Kiwi/1.jpg test/Lime/1.jpg", "Kiwi? Lime?"),
+        ("test/photos/Kiwi/1.jpg test/photos/Lime/1.jpg", "Kiwi Lime"),
+        ("test/test/Kiwi/1.jpg test/train/Kiwi/1.jpg", "Kiwi? Kiwi"),
+        ("dev/Kiwi/1.jpg dev/Lime/1.jpg", "Kiwi Lime"),
+        ("bus/1.jpg test/1.jpg train/1.jpg", "bus test train"),
+        ("bus/1.jpg train/1.jpg train/2.jpg train/more/3.jpg", "bus train train train"),
+        ("test/train/1.jpg train/train/1.jpg", "train? train"),
+        ("Kiwi/1.jpg Kiwi/more/2.jpg Lime/1.jpg", "Kiwi Kiwi Lime"),
+        ("mask/1.jpg no_mask/1.jpg", "mask no_mask"),
+        ("Kiwi-!-0.jpg Kiwi-!-1.jpg Oat_1.5-!-0.jpg", "Kiwi Kiwi Oat_1.5"),
+    ],
+)
+def test_folders_give_the_class_and_the_role(images, expected):
+    result = read(images)
+    assert (placed(result), result.notes) == (expected, [])
+
+
+@pytest.mark.parametrize(
+    ("images", "stray"),
+    [
+        ("Kiwi/1.jpg Lime/1.jpg", "IMG_7.jpg"),
+        ("shop/Kiwi/1.jpg shop/Lime/1.jpg", "shop/IMG_7.jpg"),
+        ("shop/Kiwi/1.jpg", "shop/cover.jpg"),
+        ("shop/train/Kiwi/1.jpg", "shop/IMG_7.jpg"),
+        ("train/Kiwi/1.jpg train/Lime/1.jpg", "train/IMG_7.jpg"),
+        ("train/Kiwi/1.jpg train/Lime/1.jpg", "test/unlabelled.jpg"),
+        ("Kiwi/1.jpg Lime/1.jpg", "Kiwi/1_mask.png"),
+    ],
+)
+def test_a_loose_picture_is_skipped_and_named(images, stray):
+    result = read(f"{images} {stray}")
+    assert result.labels == read(images).labels
+    assert [note.path for note in result.notes] == [split_path(stray)]
+
+
+@pytest.mark.parametrize(
+    ("images", "top", "leaf", "groups"),
+    [
+        (
+            "shop/Bread/1.jpg shop/Fruit/Apple/Gala/1.jpg shop/Fruit/Kiwi/1.jpg",
+            "Bread Fruit Fruit",
+            "Bread Gala Kiwi",
+            {"Gala": "Apple", "Kiwi": "Fruit"},
+        ),
+        ("test/Fruit/Kiwi/1.jpg train/Fruit/Kiwi/1.jpg", "Fruit? Fruit", "Kiwi? Kiwi", {"Kiwi": "Fruit"}),
+        ("A/test/Kiwi/1.jpg B/train/Leek/1.jpg", "A? B", "Kiwi? Leek", {"Kiwi": "A", "Leek": "B"}),
+        ("Kiwi/1.jpg Kiwi/more/2.jpg", "Kiwi Kiwi", "Kiwi more", {"more": "Kiwi"}),
+        ("A/Kiwi/1.jpg A/cover.jpg B/Leek/1.jpg B/cover.jpg", "A B", "Kiwi Leek", {"Kiwi": "A", "Leek": "B"}),
+    ],
+)
+def test_nested_folders_need_to_be_told_which_level_is_the_class(images, top, leaf, groups):
+    with pytest.raises(NestedFoldersError, match="`classes`") as caught:
+        read(images)
+    assert set(caught.value.examples["leaf"]) == set(leaf.replace("?", "").split())
+    assert placed(read(images, level="top")) == top
+    result = read(images, level="leaf")
+    assert placed(result) == leaf
+    assert result.details == {name: {"group": group} for name, group in groups.items()}
+
+
+def test_two_leaves_of_one_name_are_not_merged_in_silence():
+    result = read("Apple/Red/1.jpg Pepper/Red/1.jpg", level="leaf")
+    assert not result.details
+    assert "'Apple/Red' and 'Pepper/Red' are taught as one class" in messages(result)[0]
+
+
+def test_train_and_test_are_not_taken_for_two_classes():
+    with pytest.raises(DataError, match="no class folders"):
+        read("photos/train/1.jpg photos/test/1.jpg")
+
+
+def test_a_teachable_machine_class_may_hold_a_slash():
+    assert placed(read("on/off-!-0.jpg b-!-0.jpg", {"manifest.json": "{}"})) == "b on/off"
+
+
+PHOTOS = "shop/photos/1.jpg shop/photos/2.jpg shop/photos/été.JPG"
+TABLE = "file,label\n1.jpg,Kiwi\n2.jpg,Crème\nété.JPG,Kiwi\n"
+SAVED = {
+    "plain": TABLE,
+    "excel in europe": ("sep=;\r\n" + TABLE.replace(",", ";").replace("\n", ";\r\n") + ";;\r\n").encode(
+        "utf-8-sig"
+    ),
+    "unicode text": TABLE.replace(",", "\t").encode("utf-16"),
+    "old mac": unicodedata.normalize("NFD", TABLE.replace("\n", "\r")),
+    "no header": TABLE.partition("\n")[2],
+    "spaces only": TABLE.partition("\n")[2].replace(",", " "),
+    "titles and an offset": ",Shop photos\n,Exported:,today\n\n"
+    + "".join(f",{row}\n" for row in TABLE.split()),
+    "by hand": ' Image Name , "Class" \n1.JPG , Kiwi\n \n2.jpg, "Crème"\nÉTÉ.jpg,kiwi ',
+    "an index and more": ",id,label,path,category\n0,2,Kiwi,1.jpg,a\n1,1,Crème,2.jpg,b\n2,3,Kiwi,été.JPG,c",
+    "numbers and names": "file,label,class_name\n1.jpg,0,Kiwi\n2.jpg,1,Crème\nété.JPG,0,Kiwi",
+    "no suffixes": "id,breed\n1,Kiwi\n2,Crème\nété,Kiwi",
+    "other words": TABLE.replace("file,label", "Datei,Klasse"),
+    "paths from elsewhere": "file,label\nC:\\me\\photos\\1.jpg,Kiwi\n./photos/2.jpg,Crème\ngs://b/été.JPG,Kiwi",
+    "one-hot": "filename, Crème, Kiwi, Unlabeled\n1.jpg, 0, 1, 0\n2.jpg, 1, 0, 0\nété.JPG, 0, 1, 0",
+    "one-hot, saved again": "filename;Kiwi;Crème;type\n1.jpg;1.0;0;0\n2.jpg;FALSE;TRUE;0\nété.JPG;x",
+    "another encoding in a spare column": b"file,label,note\n1.jpg,Kiwi,caf\xe9\n"
+    + TABLE.split("\n", 2)[2].encode(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_label_file_reads_the_same_however_it_was_saved(form):
+    result = read(PHOTOS, {"shop/Labels.CSV": SAVED[form]})
+    assert (placed(result), result.notes) == ("Kiwi Crème Kiwi", [])
+
+
+@pytest.mark.parametrize("slip", ["Kiwi.", "Ki wi", "\uff2biwi"])
+def test_labels_that_differ_by_a_slip_are_named(slip):
+    [message] = messages(read(PHOTOS, {"labels.csv": TABLE.replace("Crème", slip)}))
+    assert f"'Kiwi' and '{slip}' are taught as two classes" in message
+
+
+def test_hugging_faces_metadata_in_both_forms():
+    lines = "\n".join(json.dumps({"file_name": f"{n}.jpg", "label": n, "text": "a, b"}) for n in (1, 2))
+    files = {"train/metadata.jsonl": lines, "validation/metadata.csv": "file_name,label\n1.jpg,2"}
+    assert placed(read("train/1.jpg train/2.jpg validation/1.jpg", files)) == "1 2 2?"
+
+
+@pytest.mark.parametrize(
+    ("images", "files"),
+    [
+        ("a/1.jpg a/2.jpg", {"x.tsv": "file\tlabel\tSplit\n1.jpg\tKiwi\tVal.\n2.jpg\tLeek\tTRAIN"}),
+        ("a/1.jpg a/2.jpg", {"x.csv": "TEST,gs://a/1.jpg,Kiwi\nTRAINING,gs://a/2.jpg,Leek"}),
+        ("test/1.jpg train/2.jpg", {"labels.csv": "file,label\n1.jpg,Kiwi\n2.jpg,Leek"}),
+        (
+            "test_images/1.jpg train_images/1.jpg",
+            {
+                "test.csv": "file,label\n1.jpg,Kiwi",
+                "train.csv": "file,label\n1.jpg,Leek",
+                "sample_submission.csv": "file,label\n1.jpg,0",
+            },
+        ),
+    ],
+)
+def test_the_split_comes_from_a_column_the_label_files_name_or_the_folder(images, files):
+    assert placed(read(images, files)) == "Kiwi? Leek"
+
+
+def test_rows_without_an_image_and_images_without_a_row_are_named():
+    table = "file,label\na/1.jpg,Kiwi\ngone.jpg,Kiwi\n2.jpg,Kiwi\n3.jpg,#N/A\n4.jpg,Kiwi\n4.jpg,Leek\nc/1.jpg,Leek"
+    result = read("a/1.jpg a/2.jpg b/2.jpg a/3.jpg a/4.jpg", {"labels.csv": table})
+    assert placed(result) == "Kiwi"
+    assert messages(result) == [
+        "Skipped 'a/3.jpg': its row has no label.",
+        "Skipped 'a/4.jpg': it is labelled both 'Kiwi' and 'Leek', and an image has one class.",
+        "Skipped 'a/2.jpg': it has no row in the label file.",
+        "Skipped 'b/2.jpg': it has no row in the label file.",
+        "Skipped line 3 of 'labels.csv': there is no image 'gone.jpg'.",
+        "Skipped line 4 of 'labels.csv': several images are called '2.jpg'; write its folder too.",
+        "Skipped line 8 of 'labels.csv': there is no image 'c/1.jpg'.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("labels.csv", TABLE.encode("cp1252"), "Line 3 .* 'CSV UTF-8'"),
+        ("labels.csv", TABLE.replace("Crème", "Milk, 1 l"), "Line 3 .* quotation marks"),
+        ("labels.csv", TABLE.replace("Crème", '"Crème'), "Line 3 .* line break"),
+        ("labels.csv", TABLE.replace("label", "price"), "which column"),
+        ("labels.csv", "file,label,class\n1.jpg,Kiwi,Fruit", "'label', 'class'"),
+        ("labels.csv", "file,label,split\n1.jpg,Kiwi,trian", "Line 2 .* 'trian'"),
+        ("labels.csv", "file,a,b\n1.jpg,1,0\n2.jpg,0,1\nété.JPG,?,1", "Line 4 .* 0 or 1"),
+        ("labels.csv", "file,label\n9.jpg,Kiwi", "Line 2 names '9.jpg'"),
+        ("labels.csv", "file,label\n", "no rows"),
+        ("labels.csv", "", "cannot be read as a label file"),
+        ("shop.xlsx", "PK", "as CSV"),
+        ("shop.json", '{"1.jpg": "Kiwi", "2.jpg": "Leek"}', "as CSV"),
+        ("shop/photos/1.txt", "Kiwi", "as CSV"),
+        ("gmie-classes.json", '[{"name": "a", "group": 1}]', "JSON list"),
+    ],
+)
+def test_labels_that_cannot_be_read_never_give_one_class_called_photos(name, content, cause):
+    with pytest.raises(DataError, match=cause):
+        read(PHOTOS, {name: content})
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "file,photographer\n1.jpg,A\n2.jpg,B",
+        "file,category\n1.jpg,Fruit\n2.jpg,Greens",
+        "file,label\n1.jpg,0\n2.jpg,1",
+        "2\tKiwi/1.jpg\n3\tLeek/2.jpg",
+        "file,label,xmin\n1.jpg,thing,4",
+        b"Gr\xfcn;1,50",
+    ],
+)
+def test_class_folders_keep_their_names_beside_a_table_about_something_else(table):
+    result = read("Kiwi/1.jpg Leek/2.jpg", {"list.csv": table, "Kiwi/1.txt": "0 0.5 0.5 0.8 0.8"})
+    assert placed(result) == "Kiwi Leek"
+    assert {note.path for note in result.notes} == {("list.csv",), ("Kiwi", "1.txt")}
+
+
+def test_where_a_label_file_and_class_folders_differ_the_file_wins_and_says_so():
+    table = "file,label\n1.jpg,Kiwi\n2.jpg,Leek\n3.jpg,Leek"
+    result = read("Kiwi/1.jpg Kiwi/2.jpg Leek/3.jpg Lime/4.jpg", {"labels.csv": table})
+    assert placed(result) == "Kiwi Leek Leek Lime"
+    assert [note.path for note in result.notes] == [("Kiwi", "2.jpg"), ("Lime", "4.jpg")]
+
+
+@pytest.mark.parametrize(
+    ("images", "files"),
+    [
+        ("images/a.jpg", {"labels/a.txt": "0 0.5 0.5 0.8 0.8\n", "data.yaml": "nc: 1"}),
+        ("x/train/images/a.jpg x/valid/images/b.jpg", {"x/train/labels/a.txt": "3 .1 .1 .2 .2 .3 1e-3"}),
+        ("x/JPEGImages/a.jpg", {"x/Annotations/a.xml": "<annotation><object><bndbox>"}),
+        (
+            "train/a.jpg test/b.jpg",
+            {"train/_annotations.coco.json": '{"categories":[{"supercategory":"none"'},
+        ),
+        ("birds/a.jpg", {"birds/a.json": '{"version": "5", "shapes": []}'}),
+        ("train/a.jpg", {"train/_annotations.csv": "filename,width,height,class,xmin\na.jpg,9,9,Kiwi,1"}),
+        ("train/a.jpg", {"train/_annotations.txt": "a.jpg 10,20,30,40,0"}),
+        ("train/a.jpg", {"train/metadata.jsonl": '{"file_name": "a.jpg", "objects": {"bbox": []}}'}),
+        ("images/a.jpg masks/a.png", {}),
+        ("set/images/train/a.jpg set/annotations/train/a.png", {}),
+        ("train/a.jpg train/a_mask.png", {"train/_classes.csv": "Pixel Value, Class\n0, background"}),
+        ("data/a.jpg data/b.png", {"pairs.csv": "image,label\na.jpg,b.png"}),
+    ],
+)
+def test_a_detection_or_segmentation_export_is_refused_as_such(images, files):
+    with pytest.raises(DataError, match="object detection or segmentation"):
+        read(images, files)
+
+
+def test_label_files_past_a_limit_are_refused(monkeypatch):
+    path = ("labels.csv",)
+    with pytest.raises(DataTooLargeError, match="bytes"):
+        label_images(Listing([("1.jpg",)], [path], {path: Text(TABLE.encode(), whole=False)}))
+    with pytest.raises(DataError, match=r"Line 5 .* too long"):
+        read(PHOTOS, {"labels.csv": TABLE + '"\n",' * 300_000})
+    monkeypatch.setattr(rows, "MAX_ROWS", 2)
+    with pytest.raises(DataTooLargeError, match="2 rows"):
+        read(PHOTOS, {"labels.csv": TABLE})
+
+
+def test_the_text_that_is_kept_stays_bounded():
+    listing = Listing()
+    kept = [listing.bytes_to_keep((f"{n}.{kind}",), 10**7) for n in range(10_000) for kind in ("csv", "json")]
+    assert kept[:2] == [10**7, 16_000]
+    assert sum(kept) < 140_000_000
+
+
+CELLS = st.sampled_from(
+    ["file", "label", "split", "1.jpg", "2", "train", "0", "1", "", " ", '"', "é", "a/b", "\0"]
+)
+FOLDERS = st.sampled_from(
+    ["train", "test", "val", "images", "masks", "Kiwi", "kiwi", "dev", "..", "a-!-0.jpg"]
+)
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(
+        st.tuples(st.lists(FOLDERS, max_size=4), st.sampled_from(["1.jpg", "2.png", "cover.jpg"])), max_size=5
+    ),
+    st.none() | st.lists(st.lists(CELLS, max_size=4).map(",".join), max_size=5).map("\n".join),
+    st.sampled_from([None, "leaf", "top"]),
+)
+def test_each_image_gets_a_class_or_a_note_whatever_the_order(paths, table, level):
+    images, files = ["/".join([*folders, name]) for folders, name in paths], table and {"labels.csv": table}
+    with suppress(DataError):
+        result = read(" ".join(images), files, level)
+        left_out = {note.path for note in result.notes if note.kind == "skipped"}
+        assert all(
+            (split_path(image) in result.labels) != (split_path(image) in left_out) for image in images
+        )
+        assert read(" ".join(images[::-1]), files, level) == result
+
+
+@settings(max_examples=200)
+@given(st.text("'=+-@ \ta,;\"é\n", max_size=5))
+def test_a_cell_stays_text_in_a_spreadsheet_and_comes_back_exactly(name):
+    data = text.write_csv([[name, "end"]], quote_all=True)
+    [[cell, _]] = csv.reader(io.StringIO(data.decode("utf-8-sig"), newline=""))
+    assert not cell.lstrip().startswith(tuple("=+-@"))
+    [(_, [cell, _])] = text.rows(data, ",", "")
+    assert text.from_text(cell) == name
+
+
+@given(
+    st.text(max_size=255) | st.sampled_from(["..", "CON", "nul.jpg", "__MACOSX", "._a", "é" * 200 + ".jpg"])
+)
+def test_a_portable_name_is_one_short_visible_part(name):
+    safe = portable_name(name)
+    assert split_path(safe) == (safe,)
+    assert len(safe.encode()) <= 101
+    assert not safe.startswith(".")
+    assert not is_system_file((safe,))
+    assert safe.partition(".")[0].upper() not in ("CON", "NUL")
