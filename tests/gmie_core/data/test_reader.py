@@ -188,7 +188,8 @@ def test_the_split_comes_from_a_column_the_label_files_name_or_the_folder(images
 
 
 def test_rows_without_an_image_and_images_without_a_row_are_named():
-    table = "file,label\na/1.jpg,Kiwi\ngone.jpg,Kiwi\n2.jpg,Kiwi\n3.jpg,#N/A\n4.jpg,Kiwi\n4.jpg,Leek\nc/1.jpg,Leek"
+    table = "file,label\na/1.jpg,Kiwi\ngone.jpg,Kiwi\n2.jpg,Kiwi\n3.jpg,#N/A\n"
+    table += "4.jpg,Kiwi\n4.jpg,Leek\nc/1.jpg,Leek"
     result = read("a/1.jpg a/2.jpg b/2.jpg a/3.jpg a/4.jpg", {"labels.csv": table})
     assert placed(result) == "Kiwi"
     assert messages(result) == [
