@@ -77,7 +77,7 @@ def stage_archive(
     with _as_refusals():
         labelling = label_images(listing, classes) if labelled else _without_classes(listing)
     names = {name: clean_name(name) for name, *_ in labelling.labels.values() if name is not None}
-    details = {names[name]: ClassDetails(**fields).cleaned() for name, fields in labelling.details.items()}
+    details = {names[name]: ClassDetails(**fields) for name, fields in labelling.details.items()}
 
     examples: dict[FilePath, list[Example]] = defaultdict(list)
     faults = []

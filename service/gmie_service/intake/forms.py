@@ -34,7 +34,8 @@ def stage_form(
     for index, (role, file) in enumerate(sent):
         filename = clean_filename(file.filename)
         try:
-            examples.append(Example(stage.add(filename, read_file(file, settings)), role, name))
+            stored = stage.add(filename, read_file(file, settings))
+            examples.append(Example(stored, role, name, file_index=index))
         except ImageError as error:
             if not leave_out_bad or len(findings) == len(sent) - 1:
                 raise refusal(filename, error, index) from error
