@@ -75,7 +75,7 @@ def _files(dataset: Dataset, blobs: BlobStore) -> Iterator[tuple[str, bytes]]:
     unchanged_first = sorted(dataset.classes, key=lambda name: portable_name(name) != name)
     folders = {name: folder_names.claim(portable_name(name)) for name in unchanged_first}
     rows, missing = [("file", "label", "split", "original_name")], []
-    for file, role, name in dataset.examples:
+    for file, role, name, *_ in dataset.examples:
         data = b""
         try:
             data = blobs.get(file.blob_key, file.checksum)

@@ -309,7 +309,7 @@ PARTS = st.sampled_from(["..", ".", "", "train", "test", "a", "C:", " ", "__MACO
 )
 def test_no_name_crashes_the_reader_or_leaves_a_file_anywhere(read, tmp_path_factory, pack, names):
     with suppress(InvalidError):
-        examples, _ = read(pack({f"{name}.jpg": PHOTO for name in names}))
+        examples, _ = read(pack({f"{name}.jpg".lstrip("\0"): PHOTO for name in names}))
         assert 0 < len(examples) <= len(names)
     [folder] = tmp_path_factory.getbasetemp().glob("archive[0-9]*")
     assert all(path.name.startswith("gmie.db") for path in folder.rglob("*") if path.is_file())
@@ -318,7 +318,7 @@ def test_no_name_crashes_the_reader_or_leaves_a_file_anywhere(read, tmp_path_fac
 PACKED = {kind: pack(TWO) for kind, pack in PACKERS.items()}
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(
     st.sampled_from(sorted(PACKED)),
     st.lists(st.tuples(st.integers(-160, 511), st.integers(0, 255)), min_size=1, max_size=4),

@@ -6,13 +6,13 @@ import zipfile
 from contextlib import closing
 from types import SimpleNamespace
 
-from gmie_service.registry.class_details import ClassDetails
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gmie_service.errors import DamagedError
 from gmie_service.intake.archive import stage_archive
 from gmie_service.intake.export import zip_dataset
+from gmie_service.registry.class_details import ClassDetails
 from gmie_service.registry.dataset import Dataset
 from gmie_service.registry.names import name_key
 from gmie_service.registry.plans import StoredFile
@@ -69,6 +69,7 @@ def out_and_in(dataset):
     return stage_archive(stage, SETTINGS, io.BytesIO(b"".join(zip_dataset(dataset, Blobs()))), None)
 
 
+@settings(max_examples=100)
 @given(st.lists(NAMES, min_size=1, max_size=4, unique_by=name_key), st.data())
 def test_any_project_comes_back_as_it_went_out(names, data):
     places = st.tuples(st.sampled_from(["shot", "test"]), st.sampled_from(names)) | st.just(
