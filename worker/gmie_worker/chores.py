@@ -9,13 +9,14 @@ from collections.abc import Callable
 import structlog
 
 from gmie_service.errors import UnavailableError
-from gmie_service.registry import Registry, garbage
+from gmie_service.registry import Registry, garbage, inbox
 from gmie_service.settings import Settings
 
 Chore = Callable[[Registry, Settings], object]
 
 CHORES: dict[str, Chore] = {
     "garbage": lambda registry, _: garbage.collect(registry),
+    "inbox": inbox.expire,
 }
 
 log = structlog.get_logger(__name__)

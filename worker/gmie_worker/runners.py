@@ -9,12 +9,13 @@ from collections.abc import Callable
 from gmie_service.registry.jobs import Claim
 from gmie_worker.context import Context
 from gmie_worker.heartbeat import Heartbeat
+from gmie_worker.inbox import embed_inbox
 from gmie_worker.versioning import make_version
 
 Runner = Callable[[Context, Claim, Heartbeat], None]
 
 #: The kinds that make no version.
-RUNNERS: dict[str, Runner] = {}
+RUNNERS: dict[str, Runner] = {"inbox": embed_inbox}
 
 
 def runner_for(kind: str) -> Runner:

@@ -1,76 +1,77 @@
-"""From an embedding to an answer, and to the reasons for it."""
+"""From an embedding to an answer."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from gmie_core.vision.decoding import decode_image
 from gmie_service.inference.models import Model
-from gmie_service.registry import images, versions
-from gmie_service.registry.database import Database
+from gmie_service.registry.inbox import Verdict
 
-NEAREST_PHOTOS = 5
-#: Photos are looked for among the shots of this many leading classes.
-NEAREST_CLASSES = 5
+#: An answer with less confidence than this is doubtful.
+DOUBT = 0.8
+#: The classes that an inbox item names.
+SUGGESTIONS = 3
+
+
+class Candidate(NamedTuple):
+    class_id: int
+    label: str
+    probability: float
 
 
 @dataclass(frozen=True)
 class Answer:
     unknown: bool
     similarity: float
-    #: Class id and probability, best first.
-    top: list[tuple[int, float]]
+    #: Best first.
+    top: list[Candidate]
+    group: str | None
+    group_confidence: float | None
 
+    @property
+    def confidence(self) -> float:
+        return self.top[0].probability
 
-@dataclass(frozen=True)
-class Neighbour:
-    image_id: int
-    class_id: int
-    label: str
-    filename: str
-    similarity: float
+    @property
+    def band(self) -> str:
+        return "unknown" if self.unknown else "doubtful" if self.confidence < DOUBT else "sure"
+
+    def verdict(self, model: Model) -> Verdict:
+        top = [(each.class_id, each.probability) for each in self.top[:SUGGESTIONS]]
+        return Verdict(model.stamp, model.version, self.unknown, top)
 
 
 @torch.inference_mode()
+def answer_all(model: Model, embeddings: Tensor, top_k: int) -> list[Answer]:
+    """For embeddings [n, d]."""
+    probabilities, similarities, unknown = model.head(embeddings)
+    best = probabilities.topk(min(top_k, len(model.class_ids)))
+    tops = [
+        [
+            Candidate(model.class_ids[column], model.names[model.class_ids[column]], value)
+            for column, value in top
+        ]
+        for top in map(zip, best.indices.tolist(), best.values.tolist())
+    ]
+    groups = _likeliest_groups(model, probabilities)
+    rows = zip(unknown.tolist(), similarities.tolist(), tops, groups, strict=True)
+    return [Answer(is_unknown, similarity, top, *group) for is_unknown, similarity, top, group in rows]
+
+
 def answer(model: Model, embedding: Tensor, top_k: int) -> Answer:
     """One image at a time, so that not even the rounding depends on what else was sent."""
-    probabilities, similarity, unknown = model.head(embedding[None])
-    best = probabilities[0].topk(min(top_k, len(model.class_ids)))
-    top = [
-        (model.class_ids[column], value)
-        for column, value in zip(best.indices.tolist(), best.values.tolist(), strict=True)
-    ]
-    return Answer(bool(unknown), float(similarity), top)
+    return answer_all(model, embedding[None], top_k)[0]
 
 
-@torch.inference_mode()
-def nearest_photos(database: Database, model: Model, embedding: Tensor) -> list[Neighbour]:
-    leading = [class_id for class_id, _ in answer(model, embedding, NEAREST_CLASSES).top]
-    with database.read() as session:
-        ledger = versions.ledger(session, model.project_id, model.version)
-        stored = images.with_role(session, model.project_id, "shot", leading)
-        learned = [image for image, class_id in stored.items() if ledger.learned(image, class_id, "shot")]
-        vectors = images.load_embeddings(session, model.embedder.fingerprint, learned)
-        if not vectors:
-            return []
-        shots = model.head.project(torch.from_numpy(np.array(list(vectors.values()))))
-        best = (shots @ model.head.project(embedding[None])[0]).topk(min(NEAREST_PHOTOS, len(shots)))
-        image_ids = np.fromiter(vectors, np.int64)[best.indices.numpy()].tolist()
-        files = images.files(session, image_ids)
+def _likeliest_groups(model: Model, probabilities: Tensor) -> list[tuple[str | None, float | None]]:
+    """A class without a group competes as a group of its own, and gives none when it wins."""
+    if not model.groups:
+        return [(None, None)] * len(probabilities)
+    sums = probabilities.new_zeros(len(probabilities), len(model.groups))
+    totals, winners = sums.index_add_(1, model.group_of_column, probabilities).clamp_max(1).max(1)
+    names = [model.groups[winner] for winner in winners.tolist()]
     return [
-        Neighbour(
-            image, ledger.shots[image], model.names[ledger.shots[image]], files[image].filename, similarity
-        )
-        for image, similarity in zip(image_ids, best.values.tolist(), strict=True)
+        (name, None if name is None else total) for name, total in zip(names, totals.tolist(), strict=True)
     ]
-
-
-def heat_map_of(model: Model, data: bytes, embedding: Tensor) -> list[list[float]]:
-    from gmie_core.vision.explanation import heat_map
-
-    column = model.head.scores(embedding[None]).argmax()
-    image = decode_image(data, model.embedder.input_size)
-    grid = heat_map(model.embedder, image, lambda traced: model.head.scores(traced.cpu())[0, column])
-    return grid.double().round(decimals=3).tolist()

@@ -1,95 +1,138 @@
 import asyncio
 import io
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 import torch
 from PIL import Image
 
-from gmie_core.vision.backbones import fetch_backbone
 from gmie_core.vision.decoding import NotAnImageError
-from gmie_core.vision.embedding import Embedder
-from gmie_service.inference.queue import EmbeddingQueue, QueueFullError
+from gmie_core.vision.views import Region
+from gmie_service.errors import UnavailableError
+from gmie_service.inference.budget import ByteBudget
+from gmie_service.inference.queue import EmbeddingQueue, SentFile
 
 
-def grey(level):
+def png(image):
     file = io.BytesIO()
-    Image.new("L", (8, 8), level).save(file, "PNG")
+    image.save(file, "PNG")
     return file.getvalue()
+
+
+def greys(levels):
+    return [png(Image.new("L", (8, 8), level)) for level in levels]
+
+
+class Line:
+    """A queue of capacity 8 before an embedder that gives each image's grey level, and waits at a gate."""
+
+    def __init__(self, pool):
+        self.gate, self.seen, self.waits = threading.Event(), [], []
+        self.gate.set()
+        self.queue = EmbeddingQueue(8, self.waits.append)
+        self.embedder = SimpleNamespace(
+            streams=1, input_size=8, submit=lambda load: pool.submit(self.run, load)
+        )
+
+    def run(self, load):
+        image = load()
+        self.gate.wait(30)
+        self.seen.append(image.getpixel((0, 0))[0])
+        return torch.tensor([float(self.seen[-1])])
+
+    async def embed(self, files, regions=(None,)):
+        views = await self.queue.embed(self.embedder, [SentFile(None, data) for data in files], regions)
+        return [int(view.embedding) if hasattr(view, "embedding") else type(view.error) for view in views]
+
+    async def held(self, levels):
+        self.gate.clear()
+        task = asyncio.create_task(self.embed(greys(levels)))
+        await asyncio.sleep(0.02)
+        return task
 
 
 @pytest.fixture
 def line():
-    """A queue of capacity 10 over a runtime that records each image's grey level and waits at a gate."""
-    gate, seen, waits = threading.Event(), [], []
-
-    def run(pixels, alone):
-        assert threading.current_thread() is not threading.main_thread()
-        gate.wait(30)
-        seen.append(int(pixels[0, 0, 0]))
-        return torch.tensor([float(seen[-1])])
-
-    gate.set()
-    runtime = SimpleNamespace(name="gated", streams=1, run=run)
-    embedder = Embedder(fetch_backbone("default"), runtime, torch.device("cpu"))
-    seen.clear()
-    yield SimpleNamespace(queue=EmbeddingQueue(embedder, 10, waits.append), gate=gate, seen=seen, waits=waits)
-    gate.set()
-
-
-async def held(line, levels):
-    line.gate.clear()
-    task = asyncio.create_task(line.queue.embed([grey(level) for level in levels]))
-    await asyncio.sleep(0.02)
-    return task
+    with ThreadPoolExecutor(1) as pool:
+        line = Line(pool)
+        yield line
+        line.gate.set()
 
 
 def test_a_bad_file_gets_its_error_and_its_neighbours_their_embeddings(line):
-    first, bad, last = asyncio.run(line.queue.embed([grey(1), b"text", grey(2)]))
-    assert (int(first), type(bad), int(last)) == (1, NotAnImageError, 2)
+    assert asyncio.run(line.embed([*greys([1]), b"text", *greys([2])])) == [1, NotAnImageError, 2]
     assert len(line.waits) == 3
 
 
-def test_an_idle_queue_takes_more_than_its_capacity(line):
-    assert list(map(int, asyncio.run(line.queue.embed([grey(n) for n in range(25)])))) == list(range(25))
+def test_each_file_gets_one_result_for_each_region(line):
+    halves = Image.new("L", (16, 8), 10)
+    halves.paste(20, (8, 0, 16, 8))
+    regions = [Region(0.5, 0, 1, 1), Region(0, 0, 0.5, 1), Region(0.5, 0, 1, 1)]
+    assert asyncio.run(line.embed([png(halves), b"text"], regions)) == [20, 10, 20, *[NotAnImageError] * 3]
+
+
+def test_a_batch_far_past_the_capacity_shuts_out_neither_single_images_nor_another_batch(line):
+    async def scenario():
+        requests = [await line.held(levels) for levels in (range(100), [200], range(100, 150), [201])]
+        line.gate.set()
+        return await asyncio.gather(*requests)
+
+    assert asyncio.run(scenario()) == [list(range(100)), [200], list(range(100, 150)), [201]]
+    assert line.seen.index(200) <= 2
 
 
 def test_a_full_queue_refuses_at_once_and_recovers(line):
     async def scenario():
-        busy = await held(line, range(10))
-        with pytest.raises(QueueFullError):
-            await line.queue.embed([grey(99)])
+        busy = [await line.held([level]) for level in range(8)]
+        with pytest.raises(UnavailableError):
+            await line.embed(greys([99]))
         line.gate.set()
-        await busy
-        return await line.queue.embed([grey(99)])
+        await asyncio.gather(*busy)
+        return await line.embed(greys([99]))
 
-    assert int(asyncio.run(scenario())[0]) == 99
+    assert asyncio.run(scenario()) == [99]
 
 
-def test_a_small_request_overtakes_a_large_one(line):
+def test_batches_are_refused_before_single_images_are(line):
     async def scenario():
-        requests = [await held(line, range(9)), await held(line, [99])]
+        busy = [await line.held(range(10)) for _ in range(4)]
+        with pytest.raises(UnavailableError):
+            await line.embed(greys(range(10)))
+        single = await line.held([99])
         line.gate.set()
-        await asyncio.gather(*requests)
+        return (await asyncio.gather(single, *busy))[0]
 
-    asyncio.run(scenario())
-    assert line.seen.index(99) <= 2
+    assert asyncio.run(scenario()) == [99]
 
 
 def test_a_cancelled_request_is_dropped_and_frees_its_places(line):
     async def scenario():
-        (await held(line, range(10))).cancel()
-        await asyncio.sleep(0.02)
-        following = await held(line, range(100, 110))
+        for _ in range(5):
+            (await line.held([0] * 10)).cancel()
+            await asyncio.sleep(0.02)
+        following = await line.held(range(100, 110))
         line.gate.set()
         await following
 
     asyncio.run(scenario())
-    assert [level for level in line.seen if level] == list(range(100, 110))
+    assert line.seen in (list(range(100, 110)), [0, *range(100, 110)])
 
 
 def test_a_closed_queue_refuses(line):
     line.queue.close()
-    with pytest.raises(QueueFullError):
-        asyncio.run(line.queue.embed([grey(1)]))
+    with pytest.raises(UnavailableError):
+        asyncio.run(line.embed(greys([1])))
+
+
+def test_the_largest_request_leaves_memory_for_small_ones_and_none_for_a_second_large_one():
+    budget = ByteBudget(3200)
+    with budget.account() as largest, budget.account() as second, budget.account() as small:
+        largest(3200)
+        second(400)
+        with pytest.raises(UnavailableError):
+            second(1)
+        small(100)
+    with budget.account() as next_one:
+        next_one(3200)

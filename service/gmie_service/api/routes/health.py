@@ -25,7 +25,7 @@ async def live() -> Health:
 def ready(service: TheService) -> Health:
     """The backbones are loaded and warm, and the database answers. The broker and the workers may be down."""
     if service.not_ready:
-        raise UnavailableError(service.not_ready)
+        raise UnavailableError(str(service.not_ready), code=service.not_ready.code)
     with service.database.read() as session:
         projects.listed(session, limit=1)
     return Health()
