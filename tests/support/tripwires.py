@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.support.processes import eventually
 
-PAUSE = 0
+PAUSE, CUDA_FAULT = 0, -1
 
 
 class Tripwires:

@@ -13,8 +13,8 @@ from gmie_service import broker
 from tests.support.api import WAIT, Api, ok, refused
 from tests.support.cluster import assert_one_line_of_descent, cluster
 from tests.support.pictures import drawing, drawings, zipped
-from tests.support.processes import eventually
-from tests.support.tripwires import Tripwires
+from tests.support.processes import Server, Worker, eventually
+from tests.support.tripwires import CUDA_FAULT, Tripwires
 
 
 @pytest.fixture(scope="module")
@@ -127,11 +127,26 @@ def test_a_worker_that_wakes_after_its_lease_changes_nothing(apis, production, w
     assert api.best([drawing(0, 50)]) == ["kiwi"]
 
 
-def test_a_job_outlives_the_celery_child_that_ran_it(apis, wires):
-    wires.arm("worker-job-ending", signal.SIGKILL)
+@pytest.mark.parametrize(("step", "fault"), [("job-ending", signal.SIGKILL), ("claimed", CUDA_FAULT)])
+def test_a_job_outlives_the_celery_child_that_ran_it(apis, production, wires, step, fault):
+    children = [worker.wait_until_ready().job_process() for worker in production.workers]
+    wires.arm(f"worker-{step}", fault)
     job = apis[0].teach("kiwi", drawings(0))
     assert job["attempts"] == 2
     assert_one_line_of_descent(apis[0], [job])
+    eventually(lambda: sum(child.is_running() for child in children) == 1)
+
+
+@pytest.mark.parametrize("kind", [Server, Worker])
+def test_a_process_told_to_use_cuda_without_it_exits(production, tmp_path, kind):
+    process = kind(tmp_path, **production.settings, device="cuda", CUDA_VISIBLE_DEVICES="").launch()
+    try:
+        assert process.popen.wait(300) == 1
+    finally:
+        process.kill()
+    assert "CUDA was asked for" in process.log
+    assert "Traceback" not in process.log
+    assert "job started" not in process.log
 
 
 @pytest.mark.parametrize("fault", ["down", "hung"])

@@ -12,6 +12,7 @@ import httpx
 import psutil
 import pytest
 
+from gmie_worker.embedding_cache import CHUNK
 from gmie_worker.heartbeat import PICK_UP_SECONDS
 from tests.support.api import WAIT, Api, ok, refused
 from tests.support.cluster import assert_one_line_of_descent
@@ -127,7 +128,7 @@ def test_a_job_that_fails_says_why_keeps_its_images_and_frees_its_name(api, wire
     assert api.classes()["Kiwi"]["unused_images"] == 1
 
 
-def start_import(api, count=130):
+def start_import(api, count=2 * CHUNK + 1):
     """A job of several chunks."""
     archive = zipped({f"many/{n}.jpg": drawing(1, n) for n in range(count)})
     return ok(api.post("/sessions", files={"archive": archive}), 202)
@@ -155,7 +156,7 @@ def test_a_cancelled_job_makes_no_version_and_keeps_its_images(api, wires):
         for job in (queued, running, running):
             ended = ok(cancel(job))
             assert (ended["status"], ended["version"]) == ("failed", None)
-            assert "cancelled" in ended["error"]
+            assert ended["error_code"] == "cancelled"
             assert ended["finished_at"]
     assert api.ended(last)["status"] == "succeeded"
     assert "succeeded already" in refused(cancel(last), 409)

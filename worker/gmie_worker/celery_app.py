@@ -15,6 +15,7 @@ import structlog
 from celery import Celery, shared_task, signals
 from celery.worker import state
 
+from gmie_core.vision.errors import CudaUnusableError
 from gmie_service import broker
 from gmie_service.logs import configure_logging
 from gmie_service.registry import Registry
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 #: From the main process to the child: hand a long job back, and start no other.
 STOP = signal.SIGUSR2
+#: From the child to the main process: no child can work here, so exit.
+GIVE_UP = signal.SIGUSR2
 
 log = structlog.get_logger(__name__)
 _stopping = threading.Event()
@@ -47,7 +50,12 @@ def _context() -> "Context":
 @signals.worker_process_init.connect
 def _start_child(**_: object) -> None:
     signal.signal(STOP, _stop_child)
-    _context()
+    try:
+        _context()
+    except CudaUnusableError as error:
+        log.error("worker cannot start", error=str(error))
+        _stopping.set()
+        os.kill(os.getppid(), GIVE_UP)
 
 
 def _stop_child(*_: object) -> None:
@@ -60,7 +68,7 @@ def run_due_jobs(_job_id: str) -> None:
     """Until none is left, so that a job which waited behind another needs no second message."""
     from gmie_worker.job import run_due
 
-    while run_due(_context()):
+    while not _stopping.is_set() and run_due(_context()):
         pass
 
 
@@ -106,5 +114,12 @@ def main() -> None:
             with suppress(ProcessLookupError):
                 os.kill(child, STOP)
 
+    gave_up = threading.Event()
+
+    def give_up(*_: object) -> None:
+        gave_up.set()
+        signal.raise_signal(signal.SIGTERM)
+
+    signal.signal(GIVE_UP, give_up)
     worker.start()
-    raise SystemExit(worker.exitcode)
+    raise SystemExit(1 if gave_up.is_set() else worker.exitcode)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import structlog
 import torch
 
+from gmie_core.vision.runtimes.devices import resolve_device
 from gmie_service.backbones import Backbones
 from gmie_service.errors import UnavailableError
-from gmie_service.registry import Registry
+from gmie_service.registry import Registry, projects
 from gmie_service.settings import Settings
 
 #: Predictions on the same machine come first.
@@ -27,21 +28,27 @@ class Context:
     stopping: threading.Event
     #: The same for each process that one parent starts to run its jobs.
     worker: str
+    device: torch.device
 
     @classmethod
     def start(
         cls, settings: Settings, registry: Registry, stopping: threading.Event, worker: str
     ) -> "Context":
-        """Call it in the process that runs the jobs."""
+        """Call it in the process that runs the jobs. Raises `CudaUnusableError`."""
         os.nice(NICENESS)
         # A session is many small steps, and threads that spin between them crawl on a busy machine.
         torch.set_num_threads(1)
-        return cls(settings, registry, Backbones(settings), stopping, worker)
+        return cls(settings, registry, Backbones(settings), stopping, worker, resolve_device(settings.device))
 
     def warm(self) -> None:
         """Load the backbones in use before the first job needs one. That job reports any failure."""
         try:
-            self.backbones.warm(self.registry.database)
+            self.backbones.warm(self.registry.database, text_towers=True)
         except (UnavailableError, OSError) as error:
             log.warning("backbones not loaded", error=str(error))
         log.info("worker ready", pid=os.getpid())
+
+    def unload_unused(self) -> None:
+        with self.registry.database.read() as session:
+            in_use = projects.backbones_in_use(session)
+        self.backbones.keep_only(in_use)

@@ -6,13 +6,14 @@ import threading
 
 import structlog
 
+from gmie_core.vision.errors import CudaUnusableError
 from gmie_service.logs import configure_logging
 from gmie_service.registry import Registry
 from gmie_service.settings import Settings
 from gmie_worker.chores import Chores
 from gmie_worker.startup import take_over
 
-log = structlog.get_logger(__name__)
+log = structlog.get_logger("gmie_worker.embedded")
 
 
 def main() -> None:
@@ -38,7 +39,11 @@ def main() -> None:
 
     registry = Registry.open(settings)
     chores = Chores(registry, settings)
-    context = take_over(settings, registry, stopping)
+    try:
+        context = take_over(settings, registry, stopping)
+    except CudaUnusableError as error:
+        log.error("worker cannot start", error=str(error))
+        raise SystemExit(1) from error
 
     from gmie_worker.job import run_due  # with torch
 

@@ -22,7 +22,7 @@ PICK_UP_SECONDS = 0.25
 log = structlog.get_logger(__name__)
 
 
-class StoppingError(Exception):
+class MakeWayError(Exception):
     """The process was asked to stop, or another project's job waits."""
 
 
@@ -61,7 +61,7 @@ class Heartbeat:
                 early = time.monotonic() - self._started_at < TURN_SECONDS
                 others_wait = jobs.any_waiting(session, PICK_UP_SECONDS, unstarted=early)
         if others_wait or self._context.stopping.is_set():
-            raise StoppingError
+            raise MakeWayError
 
     def _beat(self) -> None:
         settings = self._context.settings

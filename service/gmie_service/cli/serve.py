@@ -23,7 +23,19 @@ def serve(
         from gmie_service.server import run_server
 
         configure_logging(settings.log_level)
+        if settings.device == "cuda":
+            _require_cuda()
         run_server(settings, host, port)
+
+
+def _require_cuda() -> None:
+    from gmie_core.vision.errors import CudaUnusableError
+    from gmie_core.vision.runtimes.devices import resolve_device
+
+    try:
+        resolve_device("cuda")
+    except CudaUnusableError as error:
+        raise UsageError(f"GMIE_DEVICE: {error}") from error
 
 
 def worker(data_dir: DataDir = None) -> None:

@@ -1,13 +1,14 @@
 """What is stored: rows in a database and files in a blob store. The only code that speaks SQL."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
 from gmie_service.errors import NotFoundError
 from gmie_service.registry.blobs import BlobStore
 from gmie_service.registry.database import Database
-from gmie_service.registry.tables import Image
+from gmie_service.registry.tables import Table
 from gmie_service.settings import Settings
 
 
@@ -39,6 +40,15 @@ class Registry:
     def require_store(self) -> None:
         """Refuse a blob store that cannot be this database's: a wrong address, or a disk not mounted."""
         with self.database.read() as session:
-            has_images = session.scalar(select(Image.id).limit(1)) is not None
-        if has_images:
+            has_blobs = any(session.execute(query.limit(1)).first() for query in blob_references())
+        if has_blobs:
             self.blobs.require_files()
+
+
+def blob_references() -> list[Select[Any]]:
+    """A query for the keys and checksums in each table whose rows refer to blobs."""
+    return [
+        select(table.c.blob_key, table.c.checksum).where(table.c.blob_key.is_not(None))
+        for table in Table.metadata.tables.values()
+        if "blob_key" in table.c and "checksum" in table.c
+    ]

@@ -15,7 +15,7 @@ from sqlalchemy import MetaData, Table, select
 from sqlalchemy.orm import Session
 
 from gmie_service.errors import DamagedError
-from gmie_service.registry import Registry, schema, tables
+from gmie_service.registry import Registry, blob_references, schema, tables
 
 FORMAT = 1
 HEADER = "gmie.json"
@@ -34,12 +34,7 @@ def backed_up(metadata: MetaData = tables.Table.metadata) -> list[Table]:
 
 def checksums(session: Session) -> dict[str, str]:
     """Of every blob that a row refers to, by its key."""
-    queries = (
-        select(table.c.blob_key, table.c.checksum).where(table.c.blob_key.is_not(None))
-        for table in backed_up()
-        if "blob_key" in table.c and "checksum" in table.c
-    )
-    return {key: digest for query in queries for key, digest in session.execute(query)}
+    return {key: digest for query in blob_references() for key, digest in session.execute(query)}
 
 
 def back_up(registry: Registry, target: BinaryIO, track: Track = iter) -> list[str]:

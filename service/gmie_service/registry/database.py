@@ -125,12 +125,6 @@ class Database:
         ):
             return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
 
-    def migrate(self) -> None:
-        from gmie_service.registry import schema
-        from gmie_service.registry.blobs import BlobStore
-
-        schema.upgrade(self, BlobStore(Path(str(self.engine.url.database)).parent / "blobs").get)
-
 
 @contextmanager
 def _pragma(connection: Connection, name: str, value: object, afterwards: object) -> Iterator[None]:

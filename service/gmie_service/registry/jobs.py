@@ -21,6 +21,8 @@ UNFINISHED = ("queued", "running")
 #: An attempt that vanishes with its whole worker is one strike, since that is most often the machine's
 #: doing. One that raises an error, or ends just the process that runs it, is this many.
 OWN_FAULT = 3
+#: A worker may write to the folder of a cancelled job until it notices.
+NOTICE_SECONDS = 30
 
 
 class ClaimLostError(Exception):
@@ -131,13 +133,13 @@ def hand_back(job: Job, delay_seconds: float = 0, waits_for: str | None = None) 
     """To the queue, as if this attempt had not been made."""
     job.attempts -= 1
     job.strikes -= 1
-    _requeue(job, delay_seconds, waits_for)
+    requeue(job, delay_seconds, waits_for)
 
 
 def blame(session: Session, job: Job, max_attempts: int, cause: str | None = None) -> None:
     """The running attempt has failed through a fault that may be the job's own."""
     job.strikes += OWN_FAULT - 1
-    _requeue(job, min(2 ** (job.strikes // OWN_FAULT) - 2, 60), cause)
+    requeue(job, min(2 ** (job.strikes // OWN_FAULT) - 2, 60), cause)
     _give_up_if_spent(session, job, max_attempts)
 
 
@@ -149,7 +151,7 @@ def blame_crash(session: Session, worker: str, max_attempts: int) -> None:
         blame(session, job, max_attempts)
 
 
-def _requeue(job: Job, delay_seconds: float, cause: str | None) -> None:
+def requeue(job: Job, delay_seconds: float, cause: str | None) -> None:
     job.status, job.claim, job.error, job.due_at = "queued", None, cause, Now() + delay_seconds
 
 
@@ -158,7 +160,9 @@ def cancel(session: Session, job: Job) -> None:
     session.refresh(job, with_for_update=True)
     if job.status in UNFINISHED:
         kept = "" if job.dry_run else " Its images are kept."
+        in_use = Plan.model_validate(job.plan).own_folders if job.status == "running" else []
         finish(session, job, error=f"It was cancelled.{kept}", code="cancelled")
+        garbage.discard(session, in_use, after_seconds=NOTICE_SECONDS)
         session.flush()
         session.refresh(job)
     elif job.error_code != "cancelled":

@@ -17,10 +17,9 @@ from gmie_service.errors import UnavailableError
 from gmie_service.registry import Registry, jobs, projects
 from gmie_service.registry.blobs import BlobStore
 from gmie_service.registry.database import Database
-from gmie_service.registry.plans import Plan
-from gmie_service.registry.submissions import Submission, open_queue
 from gmie_service.registry.tables import Table
 from tests.support.processes import PgBouncer
+from tests.support.queueing import queue
 
 LAPSED = -1
 
@@ -44,16 +43,6 @@ def database(request, tmp_path):
     Registry(database, BlobStore(tmp_path)).migrate()
     yield database
     database.engine.dispose()
-
-
-def queue(database, name, count):
-    with database.write() as session:
-        project = projects.create(session, name, "fast")
-    job_ids = []
-    for request in range(count):
-        with open_queue(database, Submission(project.id), request) as opened:
-            job_ids.append(opened.add("teach", Plan(), summary="Teach").id)
-    return job_ids
 
 
 def claim(database, job_id, lease=60, attempts=5):

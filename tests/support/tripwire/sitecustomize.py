@@ -2,7 +2,8 @@
 
 Python runs this at start-up when its folder is on PYTHONPATH. A step below, once it has run, looks for a
 file of its name in $TRIPWIRES. The process that manages to rename the file sends itself the signal in it,
-or for PAUSE holds just the thread that ran the step, until the test lets it go.
+or for PAUSE holds just the thread that ran the step, until the test lets it go. For CUDA_FAULT the
+step raises what a failed GPU does.
 """
 
 import os
@@ -11,6 +12,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from gmie_core.vision.errors import CudaFaultError
 from gmie_service import dispatch
 from gmie_service.registry import blobs, garbage, images, jobs
 
@@ -23,7 +25,7 @@ STEPS = {
     "blob-read": (blobs.BlobStore, "get"),
     "job-ending": (jobs, "finish"),
 }
-PAUSE = 0
+PAUSE, CUDA_FAULT = 0, -1
 
 
 def trip(wire, step):
@@ -34,6 +36,8 @@ def trip(wire, step):
             tripped = wire.rename(wire.with_suffix(".tripped"))
             while signal == PAUSE and tripped.exists():
                 time.sleep(0.05)
+            if signal == CUDA_FAULT:
+                raise CudaFaultError("The GPU has failed.")
             os.kill(os.getpid(), signal)
         return result
 
