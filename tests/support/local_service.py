@@ -25,7 +25,7 @@ from tests.support.processes import eventually
 
 
 def photo(kind, index):
-    """A PNG of blotches in the colours of `kind`, which the `colour` backbone tells apart. No two are alike."""
+    """A PNG of blotches in the colours of `kind`, which the `colour` backbone tells apart."""
     chance = np.random.default_rng([kind, index])
     tint = [random.Random(f"{kind} {channel}").randint(30, 225) for channel in range(3)]
     blotches = (tint + chance.normal(0, 22, (8, 8, 3))).clip(0, 255).astype(np.uint8)

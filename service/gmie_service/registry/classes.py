@@ -66,7 +66,7 @@ def labels(session: Session, project_id: str) -> dict[int, Label]:
 def details(session: Session, project_id: str) -> dict[int, ClassDetails]:
     """Of every class that the project ever had. One that is gone has none left."""
     query = select(Class.id, Class.description, Class.group, Class.details).filter_by(project_id=project_id)
-    return {class_id: ClassDetails(*values) for class_id, *values in session.execute(query)}
+    return {row.id: ClassDetails._make(row[1:]) for row in session.execute(query)}
 
 
 def merged(session: Session, project_id: str) -> dict[int, int]:

@@ -1,15 +1,16 @@
 """Removes what old jobs still say of images that are deleted."""
 
-from collections.abc import Collection, Mapping
-from itertools import combinations
+from bisect import bisect
+from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from gmie_service.registry import images
 from gmie_service.registry.tables import Job
 
-DELETED = "a deleted photo"
+MAX_FILENAME_LENGTH = 255
 
 
 def forget_file_names(session: Session, project_id: str, erased: Mapping[int, str]) -> None:
@@ -17,31 +18,38 @@ def forget_file_names(session: Session, project_id: str, erased: Mapping[int, st
     if not erased:
         return
     names = set(erased.values())
-    query = select(Job.id, Job.findings, Job.error).filter_by(project_id=project_id)
-    for job_id, findings, error in session.execute(query).all():
-        left = [_finding_without(names, each, erased) for each in findings], error and _without(names, error)
+    jobs = session.execute(select(Job.id, Job.findings, Job.error).filter_by(project_id=project_id)).all()
+    kept = images.files(session, {finding["image_id"] for job in jobs for finding in job.findings} - {None})
+
+    def cleaned(finding: dict[str, Any]) -> dict[str, Any]:
+        image_id, filename = finding["image_id"], finding.get("filename")
+        going = _quoted(finding["message"]) & names
+        if image_id in kept:
+            going -= {kept[image_id].filename}  # names repeat, and this one's image stays
+        elif image_id in erased:
+            going |= {filename} if filename else set()  # a duplicate was sent under a name of its own
+            finding = finding | {"image_id": None}
+        if filename in going:
+            finding = finding | {"filename": None}
+        return finding | {"message": _without(going, finding["message"])}
+
+    for job_id, findings, error in jobs:
+        left = list(map(cleaned, findings)), error and _without(_quoted(error) & names, error)
         if left != (findings, error):
             session.execute(update(Job).filter_by(id=job_id).values(findings=left[0], error=left[1]))
 
 
-def _finding_without(names: set[str], finding: dict[str, Any], erased: Collection[int]) -> dict[str, Any]:
-    filename = finding.get("filename")
-    if finding["image_id"] in erased:
-        # A duplicate was sent under a name of its own.
-        message = _without(
-            names if filename in names or not filename else names | {filename}, finding["message"]
-        )
-        return finding | {"message": message, "image_id": None, "filename": None}
-    if filename in names and finding["image_id"] is not None:
-        return finding  # about another image of the same name, which stays
-    cleared = {"filename": None} if filename in names else {}
-    return finding | cleared | {"message": _without(names, finding["message"])}
+def _quoted(text: str) -> set[str]:
+    """A name can hold quotes itself, so this is whatever stands between any two."""
+    quotes = [index for index, character in enumerate(text) if character == "'"]
+    return {
+        text[start + 1 : end]
+        for position, start in enumerate(quotes)
+        for end in quotes[position + 1 : bisect(quotes, start + MAX_FILENAME_LENGTH + 1)]
+    }
 
 
 def _without(names: set[str], text: str) -> str:
-    """A name can hold quotes itself, so whatever stands between any two is looked up."""
-    quotes = [index for index, character in enumerate(text) if character == "'"]
-    spans = {text[start + 1 : end] for start, end in combinations(quotes, 2) if end - start <= 256}
-    for name in sorted(spans & names, key=len, reverse=True):
-        text = text.replace(f"'{name}'", DELETED)
+    for name in sorted(names, key=len, reverse=True):
+        text = text.replace(f"'{name}'", "a deleted photo")
     return text

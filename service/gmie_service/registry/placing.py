@@ -70,11 +70,11 @@ class Placing:
         )
         copies = {}
         for chunk in in_chunks([each.file.checksum for each in sent]):
-            for checksum, id_, *place, filename in self._queue.session.execute(
+            for checksum, id_, class_id, role, filename in self._queue.session.execute(
                 query.where(Image.checksum.in_(chunk))
             ):
-                self._edits.refuse_image_that_goes(id_, Place(*place), filename)
-                copies[checksum] = _Copy(id_, self._edits.place_of(id_, Place(*place)), filename)
+                self._edits.refuse_image_that_goes(id_, Place(class_id, role), filename)
+                copies[checksum] = _Copy(id_, self._edits.place_of(id_, Place(class_id, role)), filename)
         return copies
 
     def _give_ids(self, placed: Sequence[SentPhoto], stored: Mapping[str, _Copy]) -> None:

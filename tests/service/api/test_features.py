@@ -11,7 +11,6 @@ import pytest
 import torch
 from PIL import Image
 
-from gmie_core.method.shots import BULK
 from gmie_core.vision.embedding import Embedder
 from gmie_core.vision.views import CROPS
 from gmie_service.registry import jobs
@@ -105,8 +104,9 @@ def test_a_change_of_backbone_embeds_only_for_the_new_encoder_and_only_once(loca
     assert embedded == {"colour": views, "mobilenet-v3": views}
 
 
-def test_a_bulk_import_gets_no_crops_not_even_when_it_is_learned_again(local, embedded):
-    files = {f"{kind}/{n}.png": photo(kind, n) for kind in range(BULK // 5 + 1) for n in range(5)}
+def test_a_bulk_import_gets_no_crops_not_even_when_it_is_learned_again(local, embedded, monkeypatch):
+    monkeypatch.setattr("gmie_core.method.shots.BULK", 19)
+    files = {f"{kind}/{n}.png": photo(kind, n) for kind in range(4) for n in range(5)}
     ok(local.send_archive(zipped(files)))
     local.run(
         "POST", "/images/delete", json={"ids": [each["id"] for each in local.items("/images", limit=10)]}

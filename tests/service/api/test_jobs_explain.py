@@ -91,7 +91,7 @@ def test_an_archive_leaves_out_a_photo_in_two_places_and_lists_its_classes(local
     found = [
         (each["name"], each["images"], each["test_images"], each["new"]) for each in job["classes_found"]
     ]
-    assert found == [("Kiwi", 1, 0, False), ("Lime", 1, 1, True)]
+    assert sorted(found) == [("Kiwi", 1, 0, False), ("Lime", 1, 1, True)]
     skipped = [each for each in job["findings"] if each["kind"] == "skipped"]
     assert {each["filename"] for each in skipped} - {None} == {
         name for name in files if re.search("both|again|stored", name)

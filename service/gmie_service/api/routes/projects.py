@@ -31,7 +31,12 @@ def _lasting_name(backbone: str) -> str:
 def create_project(service: TheService, new: NewProject) -> Project:
     backbone = _lasting_name(new.backbone or service.settings.backbone)
     with service.database.write() as session:
-        return Project.model_validate(projects.create(session, **dict(new) | {"backbone": backbone}))
+        region = None if new.region is None else Region(*new.region)
+        return Project.model_validate(
+            projects.create(
+                session, new.name, backbone, new.strictness, new.max_accuracy_loss, region, new.capture
+            )
+        )
 
 
 @router.get("", openapi_extra=needs("predict"))

@@ -60,7 +60,7 @@ def upgrade() -> None:
         op.create_index("_".join(["ix", table, *columns]), table, columns)
 
     connection = op.get_bind()
-    active = dict(connection.execute(sa.select(projects)).all())
+    active: dict[str, int | None] = dict(connection.execute(sa.select(projects)).all())
     for project_id, number in connection.execute(sa.select(versions.c.project_id, versions.c.number)).all():
         version = (versions.c.project_id == project_id) & (versions.c.number == number)
         packed = connection.execute(sa.select(versions.c.ledger).where(version)).scalar_one()
