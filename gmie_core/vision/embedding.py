@@ -8,7 +8,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,7 +26,7 @@ from gmie_core.vision.encoders.pixels import resize
 from gmie_core.vision.encoders.siglip import Siglip, SiglipText
 from gmie_core.vision.errors import BackboneError, BackboneUnavailableError
 from gmie_core.vision.runtimes.devices import CPU, resolve_device
-from gmie_core.vision.runtimes.loading import Runtime, load_runtime
+from gmie_core.vision.runtimes.loading import Options, Runtime, load_runtime
 from gmie_core.vision.views import Region
 
 logger = logging.getLogger(__name__)
@@ -34,18 +35,17 @@ T = TypeVar("T")
 
 
 class Encoder:
-    """One network, or the colour histogram, on its runtime."""
+    """One network, or the colour histogram, on its runtime. `runtime` is the name of `engine`."""
 
-    def __init__(self, source: Source, runtime: Runtime) -> None:
+    def __init__(self, source: Source, engine: Runtime) -> None:
         self.source = source
+        self.engine = engine
         self.name = source.name
         self.fingerprint = source.fingerprint
         self.input_size = source.input_size
-        self.runtime = runtime.name
-        self.streams = runtime.streams
-        self.run = runtime.run
+        self.runtime = engine.name
         black = np.zeros((self.input_size, self.input_size, 3), np.uint8)
-        self.dimension = len(runtime.run(black, alone=True))  # also warms the runtime
+        self.dimension = len(engine.run(black, alone=True))  # also warms the runtime
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -69,7 +69,7 @@ class Embedder:
         self.name = "+".join(encoder.name for encoder in encoders)
         self.dimension = sum(encoder.dimension for encoder in encoders)
         self.input_size = max(encoder.input_size for encoder in encoders)
-        self.streams = max(encoder.streams for encoder in encoders)
+        self.streams = max(encoder.engine.streams for encoder in encoders)
         networks = [encoder for encoder in encoders if not isinstance(encoder.source, Colour)]
         self.runtime = "+".join(dict.fromkeys(encoder.runtime for encoder in networks or encoders))
         length = math.hypot(*(encoder.source.weight for encoder in encoders))
@@ -124,11 +124,20 @@ class Embedder:
         """Like `embed_encoded`, but for each file one [views, d_e] from each encoder, or from those given."""
         chosen = self.encoders if encoders is None else encoders
 
-        def encode_one(data: bytes) -> list[Tensor]:
-            by_view = [self._run(image, chosen) for image in decode_views(data, self.input_size, views)]
-            return [torch.stack(rows) for rows in zip(*by_view, strict=True)]
+        def start_views(data: bytes) -> Iterator[Future[list[Tensor]]]:
+            """Each view gets a thread of its own, and the first to run decodes for all."""
+            decoding, decode = threading.Lock(), cache(partial(decode_views, data, self.input_size, views))
 
-        return self._in_order(self._start(partial(encode_one, data)) for data in files)
+            def encode_view(index: int) -> list[Tensor]:
+                with decoding:
+                    image = decode()[index]
+                return self._run(image, chosen)
+
+            return (self._start(partial(encode_view, index)) for index in range(len(views)))
+
+        results = self._in_order(chain.from_iterable(map(start_views, files)))
+        while by_view := list(islice(results, len(views))):
+            yield [torch.stack(rows) for rows in zip(*by_view, strict=True)]
 
     def combine(self, parts: Sequence[Tensor]) -> Tensor:
         """Each encoder's [..., d_e] to [..., d], of unit length. A single encoder's stays as it is."""
@@ -161,12 +170,12 @@ class Embedder:
         with self._loading_text:
             if self._text is None:
                 tower = SiglipText(image_tower)
-                self._text = tower, load_runtime(tower, CPU, eager, torch.get_num_threads())
+                self._text = tower, load_runtime(tower, Options(CPU, torch.get_num_threads(), eager))
             return self._text
 
     def _run(self, image: Image.Image, encoders: Sequence[Encoder]) -> list[Tensor]:
         pixels = {size: resize(image, size) for size in {encoder.input_size for encoder in encoders}}
-        return [encoder.run(pixels[encoder.input_size], len(self._unfinished) <= 1) for encoder in encoders]
+        return [e.engine.run(pixels[e.input_size], alone=len(self._unfinished) <= 1) for e in encoders]
 
     def _start(self, work: Callable[[], T]) -> Future[T]:
         future = self._pool.submit(work)
@@ -190,20 +199,24 @@ class Embedder:
 
 
 def load_embedder(
-    name: str, *, device: str = "auto", runtime: str = "auto", threads: int | None = None
+    name: str,
+    *,
+    device: str = "auto",
+    runtime: str = "auto",
+    threads: int | None = None,
+    low_latency: bool = True,
 ) -> Embedder:
     """Load a preset, or encoders joined by `+`. An encoder that this process has loaded already is shared.
 
     `runtime` is "auto" for the fastest one that matches float32, or "torch" for eager float32 itself.
+    `low_latency` lets a lone image use all the cores, for a second copy of the weights in memory.
     """
     if runtime not in ("auto", "torch"):
         raise BackboneError(f"There is no runtime {runtime!r}. Use 'auto' or 'torch'.")
-    target = resolve_device(device)
-    options = target, runtime == "torch", threads or available_cores()
+    options = Options(resolve_device(device), threads or available_cores(), runtime == "torch", low_latency)
     try:
-        return Embedder(
-            [Encoder(part, load_runtime(part, *options)) for part in fetch_backbone(name)], target
-        )
+        encoders = [Encoder(source, load_runtime(source, options)) for source in fetch_backbone(name)]
+        return Embedder(encoders, options.device)
     except OSError as error:
         raise BackboneUnavailableError(
             f"Could not load {name} ({error}). Its weights must be readable, and GMIE_CACHE_DIR must name "
@@ -215,4 +228,4 @@ def load_embedder(
                 f"The GPU has too little free memory for {name}. Free some, or use the device 'cpu'."
             ) from error
     logger.warning("%s runs on the CPU, because the GPU has too little free memory for it.", name)
-    return load_embedder(name, device="cpu", runtime=runtime, threads=threads)
+    return load_embedder(name, device="cpu", runtime=runtime, threads=threads, low_latency=low_latency)

@@ -1,15 +1,14 @@
 """The backbones that a process has loaded. Projects share a backbone, and backbones share their encoders."""
 
-import gc
 import threading
 from collections import defaultdict
 from collections.abc import Collection
 
 import structlog
-import torch
 
 from gmie_core.vision.embedding import Embedder, load_embedder
 from gmie_core.vision.errors import BackboneError, CudaUnusableError
+from gmie_core.vision.runtimes.loading import return_freed_memory
 from gmie_service.errors import UnavailableError
 from gmie_service.registry import projects
 from gmie_service.registry.database import Database
@@ -23,7 +22,10 @@ class BackboneChangedError(UnavailableError):
 
 
 class Backbones:
-    def __init__(self, settings: Settings) -> None:
+    """A process that is `teaching` also reads class names, and spends no memory on a lone image's latency."""
+
+    def __init__(self, settings: Settings, teaching: bool = False) -> None:
+        self._teaching = teaching
         self._settings = settings
         self._loaded: dict[str, Embedder] = {}
         self._loading: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -34,7 +36,11 @@ class Backbones:
             if (embedder := self._loaded.get(name)) is None:
                 settings = self._settings
                 embedder = self._loaded[name] = load_embedder(
-                    name, device=settings.device, runtime=settings.runtime, threads=settings.threads
+                    name,
+                    device=settings.device,
+                    runtime=settings.runtime,
+                    threads=settings.threads,
+                    low_latency=not self._teaching,
                 )
         if fingerprint not in (None, embedder.fingerprint):
             raise BackboneChangedError(
@@ -50,10 +56,9 @@ class Backbones:
             self._loaded.pop(name, None)
             log.info("backbone unloaded", backbone=name)
         if unused:
-            gc.collect()
-            torch.cuda.empty_cache()
+            return_freed_memory()
 
-    def warm(self, database: Database, text_towers: bool = False) -> str | None:
+    def warm(self, database: Database) -> str | None:
         """Load the backbones in use. Returns why, if none could be: one failure spoils only its projects."""
         with database.read() as session:
             names = projects.backbones_in_use(session)
@@ -61,7 +66,7 @@ class Backbones:
         for name in names:
             try:
                 embedder = self.get(name)
-                if text_towers:
+                if self._teaching:
                     embedder.embed_names([])
             except CudaUnusableError:
                 raise

@@ -14,7 +14,7 @@ from gmie_core.vision.encoders.network import Network
 from gmie_core.vision.encoders.siglip import Siglip, SiglipText
 from gmie_core.vision.errors import ConversionError
 from gmie_core.vision.runtimes.fidelity import is_faithful
-from gmie_core.vision.runtimes.onnx_runtime import open_session, run_session
+from gmie_core.vision.runtimes.onnx_runtime import open_session, run_graph
 
 if TYPE_CHECKING:
     import onnx
@@ -31,7 +31,7 @@ def convert_network(source: Network | SiglipText, allow_int8: bool) -> onnx.Mode
     def matches(model: onnx.ModelProto) -> bool:
         try:
             session = open_session(model.SerializeToString(), threads=1)
-            return is_faithful(np.stack([run_session(session, probe) for probe in probes]), reference)
+            return is_faithful(np.stack([run_graph(session, probe) for probe in probes]), reference)
         except _REFUSALS as error:
             raise ConversionError(f"ONNX Runtime cannot run its graph ({str(error)[:200]})") from error
 

@@ -14,7 +14,7 @@ from gmie_core.vision.runtimes.torch_runtime import CUDA_BATCH, Batcher
 
 logger = logging.getLogger(__name__)
 
-_capturing = threading.Lock()  # a process may capture only one graph at a time
+capturing = threading.Lock()  # a process may capture only one graph at a time
 
 
 class CudaRuntime:
@@ -36,7 +36,7 @@ class CudaRuntime:
             self._half = True
             self._half = is_faithful(self._eager(probes).cpu().numpy(), self._network(probes).cpu().numpy())
             try:
-                with _capturing:
+                with capturing:
                     self._capture()
             except RuntimeError as error:
                 logger.warning("%s runs without a CUDA graph: %s", source.name, error)

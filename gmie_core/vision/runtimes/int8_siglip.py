@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 import torch
-from onnx import TensorProto
+from onnx import TensorProto, helper
 
 from gmie_core.vision.encoders.pixels import PixelNetwork
 from gmie_core.vision.runtimes import int8
@@ -16,7 +16,10 @@ from gmie_core.vision.runtimes.onnx_graph import Graph
 
 @torch.no_grad()
 def build_image_tower(source: PixelNetwork, probes: np.ndarray) -> onnx.ModelProto:
-    """A graph from `pixels`, uint8 [1, size, size, 3], to `embedding`, float32 [1, d]."""
+    """A graph from `pixels`, uint8 [1, size, size, 3], to `embedding`, float32 [1, d].
+
+    A second output, `patches` [1, count, d], is what the embedding is pooled from. Heat maps start there.
+    """
     model, size = source.network.model, probes.shape[1]
     peaks = int8.input_peaks(source, probes)
     black = model.embeddings((torch.zeros(1, 3, size, size) - source.mean) / source.std)
@@ -29,10 +32,13 @@ def build_image_tower(source: PixelNetwork, probes: np.ndarray) -> onnx.ModelPro
         # Most of the rounding error arises in these two places, above all on blurred and drawn images.
         block = replace(_block(layer, peaks), damp_hidden=True, exact_projection=index == 0)
         tokens = int8.whole_block(graph, tokens, black.shape[1], block)
-    token = _pool(graph, int8.layer_norm(graph, tokens, model.post_layernorm), model.head)
+    tokens = graph("Identity", int8.layer_norm(graph, tokens, model.post_layernorm), name="patches")
+    token = _pool(graph, tokens, model.head)
     mlp = Dense.of(peaks, model.head.mlp.fc1), Dense.of(peaks, model.head.mlp.fc2)
     token = int8.float_mlp(graph, token, model.head.layernorm, *mlp, gelu="tanh")
-    return graph.encoder("pixels", probes[:1], token, model.config.hidden_size)
+    tower = graph.encoder("pixels", probes[:1], token, model.config.hidden_size)
+    tower.graph.output.append(helper.make_tensor_value_info(tokens, TensorProto.FLOAT, black.shape))
+    return tower
 
 
 @torch.no_grad()
@@ -74,7 +80,7 @@ def _pool(graph: Graph, tokens: str, head: Any) -> str:
     """The learned query's attention over tokens [1, count, d], as [1, d].
 
     The query is fixed, so it folds into the keys' weights, and each head can mix the tokens before it makes
-    its values. That is a thirtieth of the arithmetic, and needs no rounding.
+    its values. That is a small part of the arithmetic, and needs no rounding.
     """
     attention = head.attention
     for_query, for_keys, for_values = attention.in_proj_weight.view(

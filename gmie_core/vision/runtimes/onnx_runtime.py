@@ -11,19 +11,21 @@ _MAX_THREADS_PER_INPUT = 8
 
 
 class OnnxRuntime:
-    """One input on each core, which is the most work per second; a lone input gets all the cores."""
+    """One input on each core, which is the most work per second.
 
-    def __init__(self, graph: Path | bytes, threads: int) -> None:
+    With `low_latency` a lone input gets all the cores, which takes a second copy of the weights.
+    """
+
+    def __init__(self, graph: Path | bytes, threads: int, low_latency: bool = False) -> None:
         self.streams = threads
-        self._narrow = open_session(graph, 1)
-        self._wide = (
-            open_session(graph, min(threads, _MAX_THREADS_PER_INPUT)) if threads > 1 else self._narrow
-        )
+        self._narrow = self._wide = open_session(graph, 1)
+        if low_latency and threads > 1:
+            self._wide = open_session(graph, min(threads, _MAX_THREADS_PER_INPUT))
         self.name = self._narrow.get_modelmeta().description
 
-    def run(self, values: np.ndarray, alone: bool) -> Tensor:
+    def run(self, values: np.ndarray, alone: bool, output: str | None = None) -> Tensor:
         # A copy, because the result lives in the session's arena and callers may keep thousands.
-        return torch.tensor(run_session(self._wide if alone else self._narrow, values))
+        return torch.tensor(run_graph(self._wide if alone else self._narrow, values, output))
 
 
 def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSession:
@@ -33,6 +35,8 @@ def open_session(graph: Path | bytes, threads: int) -> onnxruntime.InferenceSess
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-def run_session(session: onnxruntime.InferenceSession, values: np.ndarray) -> np.ndarray:
-    """The embedding [d] of one input."""
-    return session.run(None, {session.get_inputs()[0].name: values[None]})[0][0]
+def run_graph(
+    session: onnxruntime.InferenceSession, values: np.ndarray, output: str | None = None
+) -> np.ndarray:
+    """One input's embedding [d], or its value of another output."""
+    return session.run([output] if output else None, {session.get_inputs()[0].name: values[None]})[0][0]

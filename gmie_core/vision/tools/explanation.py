@@ -18,6 +18,7 @@ from gmie_core.vision.encoders.pixels import PixelNetwork, resize
 from gmie_core.vision.encoders.siglip import Siglip
 from gmie_core.vision.encoders.timm_network import TimmNetwork
 from gmie_core.vision.runtimes.devices import cuda_faults
+from gmie_core.vision.runtimes.onnx_runtime import OnnxRuntime
 
 Score = Callable[[Tensor], Tensor]
 
@@ -62,7 +63,7 @@ def _evidence(encoder: Encoder, device: torch.device, pixels: np.ndarray, score:
         return _networks[encoder]
 
     if isinstance(source, Siglip):
-        return _pooling_evidence(network(source), pixels, score)
+        return _pooling_evidence(network(source), encoder, pixels, score)
     is_vit = isinstance(source, TimmNetwork) and source.architecture.startswith(("vit_", "deit3_"))
     if is_vit and _reads_class_token(network(source).network):
         return _class_token_evidence(network(source), pixels, score)
@@ -97,7 +98,7 @@ def _class_token_evidence(network: PixelNetwork, pixels: np.ndarray, score: Scor
     return _as_grid((captured[0].detach() * gradient)[0, :, 0, vit.num_prefix_tokens :])
 
 
-def _pooling_evidence(network: PixelNetwork, pixels: np.ndarray, score: Score) -> Tensor:
+def _pooling_evidence(network: PixelNetwork, encoder: Encoder, pixels: np.ndarray, score: Score) -> Tensor:
     """How the score rises when SigLIP's learned query attends more to each patch."""
     model, device = network.network.model, network.mean.device
     attention = model.head.attention
@@ -107,7 +108,11 @@ def _pooling_evidence(network: PixelNetwork, pixels: np.ndarray, score: Score) -
         return inputs, options | {"attn_mask": nudge}
 
     with attention.register_forward_pre_hook(add_nudge, with_kwargs=True):
-        embedding = network(torch.from_numpy(pixels)[None].to(device))
+        if isinstance(encoder.engine, OnnxRuntime) and encoder.runtime == "onnx-int8":
+            # The float32 weights are mapped from their file, so the blocks' are then never read into memory.
+            embedding = model.head(encoder.engine.run(pixels, alone=True, output="patches")[None])
+        else:
+            embedding = network(torch.from_numpy(pixels)[None].to(device))
     (gradient,) = torch.autograd.grad(score(embedding.cpu()), nudge)
     return _as_grid(gradient[:, 0])
 
@@ -123,12 +128,12 @@ def _as_grid(by_head: Tensor) -> Tensor:
 def _occlusion_evidence(encoder: Encoder, pixels: np.ndarray, score: Score) -> Tensor:
     """For each cell, the mean fall of the score when a window over it is painted the image's mean colour."""
     edges = np.linspace(0, len(pixels), _GRID + 1).round().astype(int)
-    whole = score(encoder.run(pixels, alone=True)[None])
+    whole = score(encoder.engine.run(pixels, alone=True)[None])
     falls, windows = torch.zeros(2, _GRID, _GRID)
     for row, col in product(range(_GRID - _WINDOW + 1), repeat=2):
         hidden = pixels.copy()
         hidden[edges[row] : edges[row + _WINDOW], edges[col] : edges[col + _WINDOW]] = pixels.mean((0, 1))
         cells = np.s_[row : row + _WINDOW, col : col + _WINDOW]
-        falls[cells] += whole - score(encoder.run(hidden, alone=True)[None])
+        falls[cells] += whole - score(encoder.engine.run(hidden, alone=True)[None])
         windows[cells] += 1
     return (falls / windows).relu()

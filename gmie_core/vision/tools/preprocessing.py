@@ -25,7 +25,8 @@ def crop_nodes(graph: Graph, image: str, region: Region) -> str:
 def resize_nodes(graph: Graph, image: str, size: int) -> str:
     """uint8 [height, width, 3] to [1, size, size, 3], equal to Pillow's bicubic resize in every bit.
 
-    ONNX's own Resize rounds differently, and an int8 backbone turns that into other answers on close calls.
+    ONNX's own Resize is one level off in a few pixels of each photo. An int8 network then rounds differently
+    throughout, which changes more than one answer in a hundred.
     """
     columns = _resize_last_axis(graph, graph("Transpose", image, perm=[2, 0, 1]), size)
     both = _resize_last_axis(graph, graph("Transpose", columns, perm=[0, 2, 1]), size)

@@ -4,18 +4,24 @@ import pytest
 import torch
 from PIL import Image
 
-from gmie_core.vision import resnet
 from gmie_core.vision.embedding import load_embedder
-from gmie_core.vision.fidelity import probe_images
+from gmie_core.vision.encoders import resnet
+from gmie_core.vision.runtimes.fidelity import probe_images
 
 
 @pytest.fixture(scope="package")
-def tuned():
+def light():
+    return load_embedder("light", device="cpu", threads=2)
+
+
+@pytest.fixture(scope="package")
+def default():
     return load_embedder("default", device="cpu", threads=2)
 
 
 @pytest.fixture(scope="package")
 def eager():
+    """`default` in float32."""
     return load_embedder("default", device="cpu", runtime="torch", threads=torch.get_num_threads())
 
 

@@ -8,11 +8,17 @@ import timm
 import torch
 from safetensors.torch import load_file, save_file
 
-from gmie_core.vision.backbones import PRESETS, BackboneError, fetch_backbone, resolve_backbone
+from gmie_core.vision.backbones import PRESETS, fetch_backbone, resolve_backbone
 from gmie_core.vision.cores import available_cores
-from gmie_core.vision.embedding import load_embedder
+from gmie_core.vision.encoders import timm_network
+from gmie_core.vision.errors import BackboneError
 
 CNN = "mobilenetv3_large_100.ra_in1k"
+
+
+def fetch(name):
+    (source,) = fetch_backbone(str(name))
+    return source
 
 
 @pytest.fixture
@@ -21,15 +27,22 @@ def timm_folder(tmp_path):
     config = timm.models.get_pretrained_cfg(CNN)
     described = {"architecture": config.architecture, "num_classes": 1000, "pretrained_cfg": config.to_dict()}
     (tmp_path / "config.json").write_text(json.dumps(described))
-    shutil.copy(fetch_backbone(CNN).weights, tmp_path / "model.safetensors")
+    shutil.copy(fetch(CNN).weights, tmp_path / "model.safetensors")
     return tmp_path
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_a_preset_resolves_to_a_name_in_timms_registry(preset):
+def test_a_preset_resolves_to_a_lasting_name(preset):
     name = resolve_backbone(preset)
-    assert timm.models.get_pretrained_cfg(name.partition("@")[0]).hf_hub_id
     assert resolve_backbone(name) == name != preset
+
+
+@pytest.mark.parametrize("name", ["dinov2-small", "mobilenet-v3"])
+def test_a_pinned_network_is_prepared_as_timm_says(name):
+    source = fetch(name)
+    config = timm.models.get_pretrained_cfg(source.model)
+    assert (source.mean, source.std) == (list(config.mean), list(config.std))
+    assert (source.classes, source.revision) == (config.num_classes, timm_network.PINS[name].revision)
 
 
 def test_a_name_without_a_tag_is_pinned_to_todays_weights():
@@ -47,19 +60,53 @@ def test_any_other_name_is_refused(name):
         resolve_backbone(name)
 
 
-def test_the_default_fingerprint_never_changes():
-    assert fetch_backbone("default").fingerprint == "6b08414769b5e642c1b62b8d837ee1ec"
+@pytest.mark.parametrize(
+    ("name", "problem"),
+    [
+        ("colour+colour", "twice"),
+        ("colour+", "no backbone"),
+        ("light+colour", "no backbone"),
+        ("siglip-base@336", "no backbone"),
+        ("colour+" * 1000, "at most 4"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_list_of_encoders_is_refused(name, problem):
+    with pytest.raises(BackboneError, match=problem):
+        resolve_backbone(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "fingerprint"),
+    [
+        ("vit_small_patch14_dinov2.lvd142m", "6b08414769b5e642c1b62b8d837ee1ec"),
+        ("dinov2-small", "6b08414769b5e642c1b62b8d837ee1ec"),
+        (CNN, "59df3ac061dd579d7bb91d45c6583e15"),
+    ],
+)
+def test_a_fingerprint_that_projects_store_never_changes(name, fingerprint):
+    assert fetch(name).fingerprint == fingerprint
+
+
+def test_a_timm_name_keeps_the_weights_that_the_first_release_recorded(timm_folder, monkeypatch):
+    weights = timm_folder / "model.safetensors"
+    record = {"name": CNN, "weights": str(weights), "architecture": "mobilenetv3_large_100", "classes": 1000}
+    record |= {"input_size": 224, "mean": [0.5] * 3, "std": [0.5] * 3, "licence": None, "arguments": {}}
+    (timm_folder / "backbones").mkdir()
+    (timm_folder / f"backbones/{CNN}.json").write_text(json.dumps(record))
+    monkeypatch.setenv("GMIE_CACHE_DIR", str(timm_folder))
+    assert fetch(CNN).weights == weights
 
 
 def test_the_fingerprint_covers_the_preprocessing():
-    backbone = fetch_backbone(CNN)
+    backbone = fetch(CNN)
     changed = [replace(backbone, input_size=96), replace(backbone, mean=[0.5] * 3)]
     assert len({other.fingerprint for other in [backbone, *changed]}) == 3
 
 
 def test_a_folder_copy_is_the_same_backbone_as_the_name(timm_folder):
-    named, copied = fetch_backbone(CNN), fetch_backbone(str(timm_folder))
-    images = torch.rand(1, 3, 224, 224)
+    named, copied = fetch(CNN), fetch(timm_folder)
+    images = 255 * torch.rand(1, 224, 224, 3)
     assert torch.equal(copied.build()(images), named.build()(images))
     assert copied.fingerprint == named.fingerprint
 
@@ -69,6 +116,14 @@ def test_a_folder_is_stored_by_its_absolute_path(timm_folder, monkeypatch):
     assert Path(resolve_backbone(f"./{timm_folder.name}/")) == timm_folder.resolve()
 
 
+def test_a_plus_in_a_folders_name_joins_nothing(trained_folder, tmp_path, monkeypatch):
+    folder = shutil.copytree(trained_folder, tmp_path / "c++" / "net")
+    assert fetch(folder).name == str(folder)
+    monkeypatch.chdir(folder.parent)
+    with pytest.raises(BackboneError, match="path without"):
+        resolve_backbone("net+colour")
+
+
 def test_a_folder_of_pickled_weights_is_refused(timm_folder):
     (timm_folder / "model.safetensors").rename(timm_folder / "pytorch_model.bin")
     with pytest.raises(BackboneError, match=r"model\.safetensors"):
@@ -76,23 +131,16 @@ def test_a_folder_of_pickled_weights_is_refused(timm_folder):
 
 
 def test_weights_that_lack_a_layer_are_refused(timm_folder):
-    weights = load_file(fetch_backbone(CNN).weights)
+    weights = load_file(fetch(CNN).weights)
     del weights["conv_head.bias"]
     save_file(weights, timm_folder / "model.safetensors")
     with pytest.raises(BackboneError, match=r"conv_head\.bias"):
-        fetch_backbone(str(timm_folder)).build()
+        fetch(timm_folder).build()
 
 
 def test_a_size_that_would_crop_the_image_is_refused():
     with pytest.raises(BackboneError, match="multiple of 14"):
-        fetch_backbone(f"{PRESETS['default']}@200").build()
-
-
-def test_an_unusable_cache_folder_is_named(tmp_path, monkeypatch):
-    (tmp_path / "file").touch()
-    monkeypatch.setenv("GMIE_CACHE_DIR", str(tmp_path / "file"))
-    with pytest.raises(BackboneError, match="GMIE_CACHE_DIR"):
-        load_embedder("default")
+        fetch("dinov2-small@200").build()
 
 
 @pytest.mark.parametrize(

@@ -1,75 +1,149 @@
 import os
 import subprocess
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
+import weakref
+from collections import defaultdict
 from itertools import count, islice
+from pathlib import PurePath
+from zipfile import ZipFile
 
-import numpy as np
 import pytest
 import torch
 from PIL import Image
 
 from gmie_core.method import Head, run_session
-from gmie_core.vision import onnx_runtime
-from gmie_core.vision.backbones import BackboneError, fetch_backbone
-from gmie_core.vision.decoding import ImageError
+from gmie_core.vision.decoding import ImageError, decode_image
 from gmie_core.vision.embedding import load_embedder
-from gmie_core.vision.torch_runtime import Batcher
-
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-
-
-def test_the_default_runs_in_int8_close_to_float32(tuned, eager, drawings):
-    assert (tuned.runtime, eager.runtime) == ("onnx-int8", "torch-float32")
-    assert tuned.describe() | {"runtime": eager.runtime} == eager.describe()
-    ours, reference = tuned.embed(drawings[:4]), eager.embed(drawings[:4])
-    assert ours.shape == (4, 384)
-    assert torch.cosine_similarity(ours, reference).min() > 0.98
+from gmie_core.vision.encoders.pixels import resize
+from gmie_core.vision.errors import BackboneError
+from gmie_core.vision.views import CROPS
+from gmie_service.backbones import Backbones
+from gmie_service.settings import Settings
 
 
-def test_a_head_taught_on_one_runtime_answers_on_the_other(tuned, eager, real_data):
+def test_the_default_runs_in_int8_close_to_float32(default, eager, drawings):
+    assert (default.runtime, eager.runtime) == ("onnx-int8", "torch-float32")
+    assert default.fingerprint == eager.fingerprint
+    ours, reference = default.embed(drawings[:3]), eager.embed(drawings[:3])
+    assert ours.shape == (3, 768 + 384)
+    for part, exact in zip(default.split(ours), eager.split(reference), strict=True):
+        assert torch.cosine_similarity(part, exact).min() > 0.98
+
+
+def test_the_presets_fingerprints_never_change(default, light):
+    assert default.fingerprint == "0d95a4100b332bb2880e820c644c309a"
+    assert light.fingerprint == "696601a016097eece6d8144e62520bb5"
+
+
+def test_the_manifest_names_each_networks_revision(default):
+    revisions = {encoder["name"]: encoder["revision"][:7] for encoder in default.describe()["encoders"]}
+    assert revisions == {"siglip-base": "7fd15f0", "dinov2-small": "4610ca1"}
+
+
+def test_a_head_taught_on_one_runtime_answers_on_the_other(light, real_data):
+    eager = load_embedder("light", device="cpu", runtime="torch", threads=torch.get_num_threads())
     folders = sorted((real_data / "grocery/train").iterdir())[::20]
     files = [path.read_bytes() for folder in folders for path in sorted(folder.iterdir())[:5]]
     labels = torch.arange(len(folders)).repeat_interleave(5)
     shots = torch.arange(len(files)) % 5 < 3
-    embeddings = [torch.stack(list(embedder.embed_encoded(files))) for embedder in (tuned, eager)]
+    embeddings = [torch.stack(list(embedder.embed_encoded(files))) for embedder in (light, eager)]
     for taught, asked in (embeddings, embeddings[::-1]):
         head = Head(run_session(None, taught[shots], labels[shots]).state)
         assert torch.equal(head.classify(asked), head.classify(taught))
         assert (head.classify(asked) == labels)[~shots].float().mean() >= 0.8
 
 
-def test_an_embedding_is_the_same_alone_and_among_others(tuned, drawings, drawing_files):
-    alone = torch.cat([tuned.embed([image]) for image in drawings])
-    assert torch.equal(tuned.embed(drawings[::-1]).flip(0), alone)
-    assert torch.equal(torch.stack(list(tuned.embed_encoded(drawing_files))), alone)
+@pytest.mark.parametrize("preset", ["fast", "light", "default"])
+def test_lamps_that_differ_only_in_colour_are_told_apart(preset, real_data, light, default):
+    embedder = load_embedder(preset, device="cpu", threads=2)
+    files, labels = defaultdict(list), defaultdict(list)
+    with ZipFile(real_data / "inputs/lamps.zip") as archive:
+        for name in archive.namelist():
+            split, colour, _ = PurePath(name).parts
+            files[split].append(archive.read(name))
+            labels[split].append(["red", "amber", "green"].index(colour))
+    shots, tests = (torch.stack(list(embedder.embed_encoded(files[split]))) for split in ("train", "test"))
+    head = Head(run_session(None, shots, torch.tensor(labels["train"])).state)
+    assert (head.classify(tests) == torch.tensor(labels["test"])).float().mean() >= 0.95
 
 
-def test_the_edges_of_a_wide_image_are_not_cropped(tuned):
+def test_the_colour_histogram_shares_a_colour_between_levels_and_favours_the_centre():
+    colour = load_embedder("colour")
+    (plain,) = colour.embed([Image.new("RGB", (9, 9), (255, 0, 16))]).square().view(1, 5, 5, 5)
+    torch.testing.assert_close(plain[4, 0, :2], torch.tensor([0.749, 0.251]), atol=1e-3, rtol=0)
+    framed = Image.new("RGB", (100, 100), "blue")
+    framed.paste("red", (20, 20, 80, 80))
+    (shares,) = colour.embed([framed]).square().view(1, 5, 5, 5)
+    assert shares[4, 0, 0] > shares[0, 0, 4] > 0.3
+    assert shares.sum() == pytest.approx(1)
+
+
+def test_an_encoder_gives_the_same_alone_and_in_company(light, drawings, drawing_files):
+    alone = load_embedder("vit_small_patch14_dinov2.lvd142m", device="cpu", threads=2)
+    assert alone.encoders[0].engine is light.encoders[0].engine
+    network, _ = next(light.encode(drawing_files))
+    assert torch.equal(network, alone.embed(drawings[:1]))
+    assert network.norm() > 10
+
+
+def test_views_are_encoded_as_the_images_cut_from_the_file(light, drawing_files):
+    views = [None, *CROPS]
+    for data, parts in zip(drawing_files[:2], light.encode(drawing_files[:2], views), strict=True):
+        expected = light.embed([decode_image(data, light.input_size, view) for view in views])
+        torch.testing.assert_close(light.combine(parts), expected)
+    (colours,) = next(light.encode(drawing_files[1:], views, light.encoders[1:]))
+    assert torch.equal(colours, parts[1])
+
+
+def test_an_embedding_splits_into_weighted_parts_that_combine_again(light, drawings):
+    embeddings = light.embed(drawings[:2])
+    network, colour = light.split(embeddings)
+    torch.testing.assert_close(embeddings.norm(dim=1), torch.ones(2))
+    torch.testing.assert_close(colour.norm(dim=1), 0.6 * network.norm(dim=1))
+    torch.testing.assert_close(light.combine([7 * network, colour]), embeddings)
+
+
+def test_an_embedding_is_the_same_alone_and_among_others(light, drawings, drawing_files):
+    alone = torch.cat([light.embed([image]) for image in drawings])
+    assert torch.equal(light.embed(drawings[::-1]).flip(0), alone)
+    assert torch.equal(torch.stack(list(light.embed_encoded(drawing_files))), alone)
+
+
+def test_the_edges_of_a_wide_image_are_not_cropped():
     wide = Image.new("RGB", (2000, 100), "white")
     wide.paste("red", (0, 0, 50, 100))
-    assert (tuned.backbone.resize(wide)[:, 0] == (255, 0, 0)).all()
+    assert (resize(wide, 224)[:, 0] == (255, 0, 0)).all()
 
 
-def test_an_endless_stream_is_read_only_a_little_ahead(tuned, drawing_files):
+@pytest.mark.parametrize("method", ["embed_encoded", "encode"])
+def test_an_endless_stream_is_read_only_a_little_ahead(light, drawing_files, method):
     read = count()
-    assert len(list(islice(tuned.embed_encoded(drawing_files[0] for _ in read), 2))) == 2
+    assert len(list(islice(getattr(light, method)(drawing_files[0] for _ in read), 2))) == 2
     assert next(read) < 10
 
 
-def test_a_bad_file_raises_at_its_own_place(tuned, drawing_files):
-    stream = tuned.embed_encoded([drawing_files[0], b"", drawing_files[1]])
-    assert next(stream).shape == (384,)
-    with pytest.raises(ImageError, match="empty"):
+def test_a_bad_file_raises_at_its_own_place(light, drawing_files):
+    files = [drawing_files[0], b"", drawing_files[1]]
+    for stream in (light.embed_encoded(files), light.encode(files, CROPS[:2])):
         next(stream)
+        with pytest.raises(ImageError, match="empty"):
+            next(stream)
+
+
+def test_an_encoder_is_unloaded_with_the_last_backbone_that_uses_it():
+    backbones = Backbones(Settings(device="cpu", threads=3), teaching=True)
+    engines = [weakref.ref(encoder.engine) for encoder in backbones.get("fast").encoders]
+    backbones.get("colour")
+    backbones.keep_only(["colour"])
+    assert [engine() is not None for engine in engines] == [False, True]
 
 
 WARM_START = """
 import os, sys, time
 from gmie_core.vision.embedding import load_embedder
 embedder = load_embedder("default", device="cpu", threads=2)
-assert not {"timm", "huggingface_hub", "onnx"} & sys.modules.keys()
+embedder.embed_names(["kiwi"])
+assert not {"timm", "transformers", "torch._dynamo", "onnx"} & sys.modules.keys()
 assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 busy = time.process_time()
 time.sleep(0.3)
@@ -77,86 +151,13 @@ assert time.process_time() - busy < 0.02
 """
 
 
-def test_a_warm_start_needs_neither_timm_nor_the_hub_and_then_rests(tuned):
+def test_a_warm_start_needs_no_library_of_networks_and_no_connection_and_then_rests(default):
+    default.embed_names([])
     environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
-    subprocess.run([sys.executable, "-c", WARM_START], env=environment, check=True)
-
-
-def test_a_trained_folder_is_converted_once_by_simultaneous_starts(
-    trained_folder, drawings, tmp_path, monkeypatch
-):
-    monkeypatch.setenv("GMIE_CACHE_DIR", str(tmp_path))
-    conversions, convert = [], onnx_runtime._convert_in_child
-    monkeypatch.setattr(
-        onnx_runtime, "_convert_in_child", lambda *call: conversions.append(call) or convert(*call)
-    )
-    with ThreadPoolExecutor() as pool:
-        embedders = list(pool.map(lambda _: load_embedder(str(trained_folder), device="cpu"), range(3)))
-    assert len(conversions) == 1
-    assert embedders[0].runtime == "onnx-float32"
-    reference = load_embedder(str(trained_folder), device="cpu", runtime="torch").embed(drawings)
-    torch.testing.assert_close(embedders[0].embed(drawings), reference, atol=1e-4, rtol=0)
-
-
-def test_a_damaged_cached_graph_is_made_again(trained_folder, tmp_path, monkeypatch):
-    monkeypatch.setenv("GMIE_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(onnx_runtime, "_convert_in_child", lambda *_: b"graph")
-    backbone = fetch_backbone(str(trained_folder))
-    onnx_runtime.backbone_graph(backbone).write_bytes(b"gra")
-    assert onnx_runtime.backbone_graph(backbone).read_bytes() == b"graph"
-
-
-def test_a_backbone_that_does_not_convert_runs_on_torch(trained_folder, tmp_path, monkeypatch, caplog):
-    monkeypatch.setenv("GMIE_CACHE_DIR", str(tmp_path))
-    monkeypatch.setattr(sys, "executable", "false")
-    assert load_embedder(str(trained_folder), device="cpu").describe()["runtime"] == "torch-float32"
-    assert "does not convert" in caplog.text
+    subprocess.run([sys.executable, "-c", WARM_START], env=environment | {"HF_HUB_OFFLINE": "1"}, check=True)
 
 
 @pytest.mark.parametrize("options", [{"runtime": "tensorrt"}, {"device": "gpu"}, {"device": "cuda:x"}])
 def test_an_unknown_runtime_or_device_is_named(options):
     with pytest.raises(BackboneError, match="There is no"):
-        load_embedder("default", **options)
-
-
-def test_images_that_arrive_while_the_device_is_busy_share_a_batch():
-    sizes, busy, release = [], threading.Event(), threading.Event()
-
-    def forward(pixels):
-        sizes.append(len(pixels))
-        busy.set()
-        release.wait()
-        return pixels * 2
-
-    batcher = Batcher(forward, batch_size=4)
-    with ThreadPoolExecutor(7) as pool:
-        first = pool.submit(batcher.run, np.array([100]))
-        busy.wait()
-        others = pool.map(batcher.run, np.arange(6)[:, None])
-        while len(batcher._waiting) < 6:
-            release.wait(0.01)
-        release.set()
-        assert [int(first.result()), *map(int, others)] == [200, 0, 2, 4, 6, 8, 10]
-    assert sizes == [1, 4, 2]
-
-
-def test_a_failed_batch_fails_its_callers_and_not_the_next():
-    batcher = Batcher(lambda pixels: pixels.view(1, 2), batch_size=4)
-    with pytest.raises(RuntimeError):
-        batcher.run(np.zeros(3))
-    assert batcher.run(np.ones(2)).tolist() == [1, 1]
-
-
-@needs_cuda
-def test_cuda_runs_half_precision_from_a_graph_and_matches_the_cpu(eager, drawings):
-    embedder = load_embedder("default", device="cuda")
-    assert embedder.runtime == "cuda-float16-graph"
-    assert embedder.fingerprint == eager.fingerprint
-    assert torch.cosine_similarity(embedder.embed(drawings), eager.embed(drawings)).min() > 0.999
-
-
-@needs_cuda
-def test_on_cuda_an_embedding_is_the_same_alone_and_among_others(drawings):
-    embedder = load_embedder("default", device="cuda")
-    alone = torch.cat([embedder.embed([image]) for image in drawings])
-    torch.testing.assert_close(embedder.embed(drawings * 9), alone.repeat(9, 1), atol=1e-3, rtol=0)
+        load_embedder("light", **options)

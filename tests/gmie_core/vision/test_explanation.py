@@ -1,18 +1,18 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from gmie_core.method import Head, run_session
 from gmie_core.vision.decoding import decode_image
 from gmie_core.vision.embedding import load_embedder
-from gmie_core.vision.explanation import heat_map
+from gmie_core.vision.tools.explanation import heat_map
 
 
-@pytest.fixture(scope="module", params=["default", "mobilenetv3_large_100.ra_in1k"])
-def taught(request, real_data, tuned):
+@pytest.fixture(scope="module", params=["default", "fast"])
+def taught(request, real_data, default):
     """An embedder, a head of four grocery classes, and two more photos of each."""
-    embedder = tuned if request.param == "default" else load_embedder(request.param, runtime="torch")
+    embedder = load_embedder(request.param, device="cpu", threads=2)
     folders = [
         real_data / "grocery/train" / name for name in ("Banana", "Cucumber", "Arla-Standard-Milk", "Orange")
     ]
@@ -55,8 +55,27 @@ def test_of_two_things_in_a_photo_the_map_marks_the_one_asked_about(taught):
         assert halves[side] > 1.5 * halves[1 - side]
 
 
+def test_the_map_marks_the_lamp_whose_colour_is_asked_about(light):
+    def lamps(left, right):
+        image = Image.new("RGB", (224, 112), "black")
+        ImageDraw.Draw(image).circle((66, 56), 36, left)
+        ImageDraw.Draw(image).circle((158, 56), 36, right)
+        return image
+
+    red, green = light.embed([lamps("red", "red"), lamps("lime", "lime")])
+    heat = heat_map(light, lamps("lime", "red"), lambda embedding: embedding @ (red - green))
+    left, right = (half.sum() for half in heat.chunk(2, dim=1))
+    assert right > 1.5 * left
+
+
+def test_siglips_map_from_int8_is_that_from_float32(default, eager, drawings):
+    target = default.embed(drawings[2:4]).diff(dim=0)[0]
+    ours, exact = (heat_map(each, drawings[3], lambda row: row @ target) for each in (default, eager))
+    assert np.corrcoef(ours.flatten(), exact.flatten())[0, 1] > 0.95
+
+
 def test_a_trained_folder_is_explained_on_the_right_side_despite_its_mirroring(trained_folder, drawings):
-    embedder = load_embedder(str(trained_folder), runtime="torch")
+    embedder = load_embedder(str(trained_folder), runtime="torch", threads=1)
     image = Image.new("RGB", (96, 64), "grey")
     image.paste(drawings[7].resize((30, 20)), (66, 0))
     target = embedder.embed([image])
@@ -66,8 +85,8 @@ def test_a_trained_folder_is_explained_on_the_right_side_despite_its_mirroring(t
     assert col >= 5
 
 
-def test_a_score_that_ignores_the_image_gives_an_empty_map_even_in_inference_mode(tuned, drawings):
+def test_a_score_that_ignores_the_image_gives_an_empty_map_even_in_inference_mode(light, drawings):
     with torch.inference_mode():
-        heat = heat_map(tuned, drawings[0], lambda embedding: 0 * embedding.sum())
+        heat = heat_map(light, drawings[0], lambda embedding: 0 * embedding.sum())
     assert heat.shape == (16, 16)
     assert not heat.any()
