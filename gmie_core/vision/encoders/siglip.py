@@ -98,7 +98,7 @@ def as_words(name: str) -> str:
 
     The tokenizer drops punctuation, which would run them together.
     """
-    spaced = re.sub(r"(?<=[a-z]{3})(?=[A-Z][a-z])", " ", name)
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name)
     return " ".join(re.sub(r"[-_/\\|+,;:&()<>\[\]]|(?<!\d)\.|\.(?!\d)", " ", spaced).split())
 
 

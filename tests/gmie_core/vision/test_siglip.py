@@ -53,7 +53,7 @@ def test_a_name_is_read_as_words(name, words):
 def test_a_prompt_is_lower_case_and_ends_in_padding(default):
     tower = SiglipText(default.encoders[0].source)
     upper, lower, long = tower.tokenise(["PICKUP_TRUCK", "pickup truck", "kiwi " * 500]).tolist()
-    assert upper == lower == [*lower[:5], *[1] * 59]
+    assert upper == lower == [*lower[:6], *[1] * 58]
     assert (len(long), long.count(1), long[-1]) == (64, 1, 1)
 
 
