@@ -4,12 +4,13 @@ from gmie_core.method.calibration import Calibration, calibrate
 from gmie_core.method.diagnosis import find_lookalikes, find_outliers
 from gmie_core.method.graph import Graph
 from gmie_core.method.head import Head
+from gmie_core.method.held_out import CrossValidation
 from gmie_core.method.names import class_text
 from gmie_core.method.session import SessionResult, revise_session, run_session
 from gmie_core.method.settings import SessionSettings
 from gmie_core.method.shots import wants_crops
 from gmie_core.method.state import State
-from gmie_core.method.validation import CrossValidation, cross_validate
+from gmie_core.method.validation import cross_validate
 
 __all__ = [
     "Calibration",

@@ -19,7 +19,7 @@ COPY_COLOURS = 0.9  # the least cosine that it leaves between the histograms
 COPY_SPACING = 1 / 3  # a copy is this much closer to its original than different photos of the class are
 STILL = 3 / 255  # the usual change of a cell of the background between two frames of a fixed camera
 SAME_PICTURE = 0.8  # the share of the frame that is still, when the subject is too small in it
-BLOCK = 1024
+BLOCK = 1024  # photos that are compared with each other; a burst lies together in the order of upload
 
 _BORDER = torch.nn.functional.pad(torch.zeros(SIDE - 4, SIDE - 4), (2, 2, 2, 2), value=1).flatten().bool()
 
@@ -44,7 +44,7 @@ def find_scenes(signatures: Tensor, labels: Tensor) -> Tensor:
     thumbnails, colours, coloured = _parts(signatures)
     telling = (coloured > COLOURED) & ~_shares_background(signatures, labels)
     scenes = torch.arange(len(labels))
-    for rows in rows_by_class(labels):
+    for rows in (block for own in rows_by_class(labels) for block in own.split(BLOCK)):
         if len(rows) > 1:
             alike = colours[rows] @ colours[rows].T
             linked = (alike > SAME_COLOURS) & telling[rows] & telling[rows, None]
@@ -65,7 +65,7 @@ def find_copies(signatures: Tensor, originals: Tensor) -> Tensor:
     nearest, gaps = _nearest(thumbnails, known)
     if not (gaps <= COPY).any():
         return torch.full_like(nearest, -1)
-    usual = _nearest(known)[1].quantile(0.5) if len(known) > 1 else torch.tensor(1.0)
+    usual = _nearest(known[:BLOCK])[1].quantile(0.5) if len(known) > 1 else torch.tensor(1.0)
     return nearest.where(_is_copy(gaps, torch.linalg.vecdot(colours, known_colours[nearest]), usual), -1)
 
 
@@ -107,18 +107,27 @@ def _gap(first: Tensor, second: Tensor) -> Tensor:
 def _nearest(
     cells: Tensor, among: Tensor | None = None, *, groups: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
-    """Each row's nearest row [n] and its gap [n]: of `among`, or else of `cells` outside its own group."""
-    others = cells if among is None else among
-    groups = torch.arange(len(cells)) if groups is None else groups
-    centre = others.mean(0)  # keeps the products precise
-    found = []
+    """Each row's nearest row [n] and its gap [n]: of `among`, or else of `cells` outside its own group.
+
+    In the latter case at most BLOCK evenly spaced rows are searched.
+    """
+    if among is None:
+        groups = torch.arange(len(cells)) if groups is None else groups
+        searched = groups.argsort(stable=True)[
+            torch.linspace(0, len(cells) - 1, min(len(cells), BLOCK)).round().long()
+        ]
+        among = cells
+    else:
+        searched = torch.arange(len(among))
+    centre = among.mean(0)  # keeps the products precise
+    others, found = among[searched] - centre, []
     for block in torch.arange(len(cells)).split(BLOCK):
-        distances = torch.cdist(cells[block] - centre, others - centre)
-        if among is None:
-            distances.masked_fill_(groups[block, None] == groups, torch.inf)
-        found.append(distances.argmin(1))
+        distances = torch.cdist(cells[block] - centre, others)
+        if groups is not None:
+            distances.masked_fill_(groups[block, None] == groups[searched], torch.inf)
+        found.append(searched[distances.argmin(1)])
     nearest = torch.cat(found)
-    return nearest, _gap(cells, others[nearest])
+    return nearest, _gap(cells, among[nearest])
 
 
 def _leaders(linked: Tensor) -> Tensor:

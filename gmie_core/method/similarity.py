@@ -1,44 +1,53 @@
-"""How much an image resembles a class at all, whatever the other classes are.
+"""How much an image resembles the taught classes at all, which the scores that rank them do not say.
 
-This is measured before whitening, which is fitted to tell the taught classes apart and says little about
-anything else.
+The similarity to a look is exp(-distance), where the distance is the squared one in the whitened space,
+over the look's reach. So it is 1 at the look's mean, and falls toward 0.
 """
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-from gmie_core.method.statistics import Statistics
+from gmie_core.method.state import State
+from gmie_core.method.statistics import Looks
 
-COHESION_PRIOR = 2  # shots' worth of trust in the average class's cohesion, beside a class's own
-MIN_COHESION = 0.1
+SPREAD_PRIOR = 8  # shots' worth of trust in the usual spread, beside a look's own
+MAX_SPREAD = 8.0
+MIN_VARIANCE = 0.02  # of unit embeddings; looks that vary less are no measure for the others
+PHOTO_REACH = 2.0  # of a single photo: two photos differ by the noise of both
 
 
-def standardise(vectors: Tensor) -> Tensor:
-    """Vectors [n, d] whose products are Pearson correlations.
+class Similarity(torch.nn.Module):
+    """To each of some points [m, d] of the whitened space. Plain tensor code, for export."""
 
-    A plain cosine would not do: after a ReLU all coordinates are positive, and unrelated images reach 0.6.
+    points: Tensor
+    reaches: Tensor
+
+    def __init__(self, points: Tensor, reaches: Tensor | None = None) -> None:
+        """Without `reaches` [m] the points are single photos."""
+        super().__init__()
+        self.register_buffer("points", points)
+        self.register_buffer("squares", points.square().sum(1))
+        self.register_buffer(
+            "reaches", torch.full((len(points),), PHOTO_REACH) if reaches is None else reaches
+        )
+
+    def forward(self, whitened: Tensor) -> Tensor:
+        """[n, m], for images in the whitened space [n, d]."""
+        distances = (whitened * whitened).sum(1, keepdim=True) - 2 * whitened @ self.points.T + self.squares
+        return (-distances.clamp_min(0) / self.reaches).exp()
+
+
+def reaches(state: State, looks: Looks) -> Tensor:
+    """How far [L] fresh photos lie from each look's mean, relative to the rest, so that one threshold serves.
+
+    The mean of few shots is itself off, and some looks vary more than most. None is trusted to vary less,
+    since shots from one burst always do.
     """
-    return normalize(vectors - vectors.mean(1, keepdim=True))
-
-
-def cohesion(statistics: Statistics) -> tuple[Tensor, Tensor]:
-    """The correlation to expect between two images of each class [C], and of the average class []."""
-    counts, means = statistics.counts, statistics.means
-    level = means.sum(1).square() / means.shape[1]  # the share of a cosine that standardising removes
-    cosine = (counts * means.square().sum(1) - 1) / (counts - 1).clamp_min(1)
-    own = ((cosine - level) / (1 - level).clamp_min(1e-6)).clamp(MIN_COHESION, 1)
-    average = own[counts > 1].mean() if (counts > 1).any() else torch.tensor(1.0)
-    evidence = (counts - 1).clamp_min(0)
-    return (evidence * own + COHESION_PRIOR * average) / (evidence + COHESION_PRIOR), average
-
-
-def leniency(statistics: Statistics) -> Tensor:
-    """The factor [C] on each class's correlation that lets one threshold serve all classes.
-
-    It is above 1 for a class whose images vary more than usual, or that has few of them.
-    """
-    own, average = cohesion(statistics)
-    expected = own / (own + (1 - own) / statistics.counts.clamp_min(1)).sqrt()
-    # A varied class's correlations are lower, and also spread wider about their expected value.
-    return average.sqrt() / expected * (average / own) ** 0.25
+    statistics = state.statistics
+    counts = looks.counts.clamp_min(1)
+    scatters = counts * (1 - looks.means.square().sum(1)).clamp_min(0)
+    spreads, several = torch.ones(len(looks)), counts > 1
+    if several.any():
+        usual = (scatters / (counts - 1))[several].quantile(0.5).clamp_min(MIN_VARIANCE)
+        spreads = ((scatters / usual + SPREAD_PRIOR) / (counts - 1 + SPREAD_PRIOR)).where(several, 1)
+    return (1 + 1 / statistics.counts[statistics.rows(looks.labels)]) * spreads.clamp(1, MAX_SPREAD)

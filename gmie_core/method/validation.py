@@ -1,90 +1,80 @@
-"""Cross-validation of the closed-form head, from the statistics and without a session."""
+"""Scoring images that a head has not learned: test images, and shots by cross-validation."""
 
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
+from gmie_core.method.head import BLOCK, Head
+from gmie_core.method.held_out import CrossValidation, HeldOut
+from gmie_core.method.scenes import rows_by_class
 from gmie_core.method.shots import checked_examples
-from gmie_core.method.similarity import leniency, standardise
 from gmie_core.method.state import State
 
-RIVALS = 8  # other classes whose scores are kept for each image, best first
-TAIL = 32  # evenly spaced classes that stand for all the rest
-BLOCK = 512  # images scored against all classes at once
+FOLDS = 5
 
 
-@dataclass(frozen=True)
-class CrossValidation:
-    """How each image fared with a head that had not seen it.
+@torch.no_grad()
+def hold_out(head: Head, embeddings: Tensor, labels: Tensor) -> HeldOut:
+    """How embeddings [n, d] of the classes `labels` [n] fare with this head."""
+    blocks = zip(embeddings.split(BLOCK), labels.split(BLOCK), strict=True)
+    return HeldOut.joined(
+        [HeldOut.of(own, head.class_ids, head.look_labels, head.evidence(block)) for block, own in blocks]
+    )
 
-    Where `scored` is false the image's class had no other image to be recognised by, and its own score and
-    similarity mean nothing.
-    """
 
-    labels: Tensor  # [n] class ids
-    predicted: Tensor  # [n] class ids
-    scored: Tensor  # [n] bool
-    rival: Tensor  # [n] the other class that scored best, or -1 if there is none
-    own_score: Tensor  # [n]
-    rival_scores: Tensor  # [n, r]; -inf where the fold's head had no further class
-    tail_scores: Tensor  # [n, t]; -inf for the image's own class and its rivals
-    own_similarity: Tensor  # [n], as the head measures it for "unknown"
-    rival_similarity: Tensor  # [n], or -1 if there is no rival
+def choose_folds(labels: Tensor, scenes: Tensor) -> Tensor:
+    """A fold [n] for each shot, the same within a scene. A class of one scene is split shot by shot."""
+    folds = torch.zeros_like(labels)
+    for rows in rows_by_class(labels):
+        ranks = scenes[rows].unique(return_inverse=True)[1]
+        folds[rows] = (ranks if ranks.any() else torch.arange(len(rows))) % FOLDS
+    return folds
 
 
 @torch.inference_mode(False)
 def cross_validate(
-    state: State, embeddings: Tensor, labels: Tensor, folds: Tensor, *, threads: int = 1
+    state: State,
+    embeddings: Tensor,
+    labels: Tensor,
+    folds: Tensor | None = None,
+    *,
+    scenes: Tensor | None = None,
+    crops: Mapping[int, Tensor] | None = None,
+    negatives: Tensor | None = None,
+    exclude: Collection[int] = (),
+    threads: int = 1,
 ) -> CrossValidation:
     """Score embeddings [n, d] that `state` has learned, each by a head refitted without its fold [n].
 
+    `scenes` [n] come from `find_scenes`, and choose the folds if none are given; by default each shot is a
+    scene. `crops` are those that the rows were learned with. `negatives` and `exclude` are as for `Head`.
     `threads` folds are fitted at a time, which does not change the result.
     """
     embeddings, labels = checked_examples(embeddings, labels, state.dimension)
-    count, classes = len(labels), len(state.counts)
     rows = state.statistics.rows(labels)
-    if (rows < 0).any() or (rows.bincount(minlength=classes) > state.counts).any():
+    if (rows < 0).any() or (rows.bincount(minlength=len(state.counts)) > state.counts).any():
         raise ValueError("Cross-validation takes only images that the state has learned.")
-    rivals = max(min(RIVALS, classes - 1), 1)
-    tail = torch.linspace(0, classes - 1, min(TAIL, classes)).round().long()
-    scored, rival_rows = torch.zeros(count, dtype=torch.bool), torch.zeros_like(rows)
-    own_score, own_similarity, rival_similarity = torch.zeros(3, count)
-    rival_scores, tail_scores = torch.zeros(count, rivals), torch.zeros(count, len(tail))
+    scenes = torch.arange(len(labels)) if scenes is None else scenes
+    folds = choose_folds(labels, scenes) if folds is None else folds
+    members = [(folds == fold).nonzero()[:, 0] for fold in folds.unique()]
+    scored = torch.zeros(len(labels), dtype=torch.bool)
+    for held in members:  # a class that lies wholly in the fold stays in, to compete
+        scored[held] = rows[held].bincount()[rows[held]] < state.counts[rows[held]]
 
-    def score(fold: Tensor) -> None:
-        held = folds == fold
-        out = held & (state.counts[rows] > 1)  # a one-image class stays in, to compete
-        refitted = state.without(embeddings[out], labels[out]) if out.any() else state
-        rest = refitted.statistics
-        scored[out] = rest.counts[rows[out]] > 0
-        prototypes = standardise(rest.means) * leniency(rest)[:, None]
-        for block in held.nonzero()[:, 0].split(BLOCK):
-            unit, own = normalize(embeddings[block]), rows[block, None]
-            scores = refitted.scores(unit)
-            own_score[block] = scores.gather(1, own)[:, 0]
-            rival_scores[block], best = scores.scatter_(1, own, -torch.inf).topk(rivals)
-            tail_scores[block] = scores.scatter_(1, best, -torch.inf)[:, tail]
-            rival_rows[block] = best[:, 0]
-            standard = standardise(unit)
-            own_similarity[block] = torch.linalg.vecdot(standard, prototypes[own[:, 0]])
-            rival_similarity[block] = torch.linalg.vecdot(standard, prototypes[best[:, 0]])
+    def score(held: Tensor) -> HeldOut:
+        out = held[scored[held]]
+        own_crops = {at: crops[row] for at, row in enumerate(out.tolist()) if crops and row in crops}
+        rest = state.without(embeddings[out], labels[out], own_crops) if len(out) else state
+        return hold_out(Head(rest, negatives=negatives, exclude=exclude), embeddings[held], labels[held])
 
     with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(score, folds.unique()))
-
-    contested = rival_scores[:, 0].isfinite()
-    rival = torch.where(contested, state.class_ids[rival_rows], -1)
-    return CrossValidation(
-        labels=labels,
-        predicted=torch.where(rival_scores[:, 0] > own_score, rival, labels),
-        scored=scored,
-        rival=rival,
-        own_score=own_score,
-        rival_scores=rival_scores,
-        tail_scores=tail_scores,
-        own_similarity=own_similarity.clamp(-1, 1),
-        rival_similarity=torch.where(contested, rival_similarity.clamp(-1, 1), -1),
+        results = HeldOut.joined(list(pool.map(score, members)))[torch.cat(members).argsort()]
+    scored &= results.scored
+    _, scene_rows, sizes = scenes.unique(return_inverse=True, return_counts=True)
+    _, part_rows, part_sizes = torch.stack([scenes, folds]).unique(
+        dim=1, return_inverse=True, return_counts=True
     )
+    whole = sizes[scene_rows] == part_sizes[part_rows]
+    return CrossValidation(**vars(results) | {"scored": scored}, scenes=scenes, estimated=scored & whole)

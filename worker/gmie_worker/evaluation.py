@@ -1,107 +1,94 @@
-"""Measures a new version, and its parent on the same images: on test images, and by cross-validation."""
+"""Runs a version as predict would: on test images, and on its shots by cross-validation."""
 
-from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
-import numpy as np
 import torch
+from torch import Tensor
 
-from gmie_core.method import CrossValidation, Head, State, cross_validate
+from gmie_core.method import Calibration, CrossValidation, Head, State, cross_validate
+from gmie_core.method.held_out import HeldOut
+from gmie_core.method.scenes import find_scenes
+from gmie_core.method.validation import choose_folds, hold_out
+from gmie_service.accuracy.holdout import image_results, labels_of
+from gmie_service.accuracy.sampling import sample_runs
 from gmie_service.registry.image_results import ImageResults
+from gmie_service.registry.serving import Serving
+from gmie_service.served import build_head
 from gmie_worker.embedding_cache import EmbeddingCache
-from gmie_worker.metrics import Comparison
 from gmie_worker.selection import Selection
 
-FOLDS = 5
 MAX_VALIDATED = 5000
-#: When the shots are sampled, this many new ones are checked for outliers besides, but not scored.
+#: When the shots are sampled, this many new ones are checked for outliers besides, but not counted.
 MAX_CHECKED = 200
 
 
 @dataclass(frozen=True)
-class Result:
-    kind: str
-    outcomes: ImageResults
-    comparison: Comparison
+class Sample:
+    """The shots that cross-validation runs on. The tensors are [n], in their order."""
+
+    #: Image id to class id, oldest first.
+    shots: dict[int, int]
+    #: Rows, as `find_scenes` gives them.
+    scenes: Tensor
+    folds: Tensor
+    #: Those that count toward accuracy: a sample that does not favour the new classes.
+    counted: Tensor
 
     @classmethod
-    def none(cls, kind: str) -> "Result":
-        return cls(kind, ImageResults.none(), Comparison(ImageResults.none(), ImageResults.none()))
+    def choose(cls, selection: Selection, embeddings: EmbeddingCache) -> "Sample":
+        shots, counted = choose_shots(selection)
+        labels = labels_of(shots)
+        scenes = find_scenes(embeddings.signatures(shots), labels)
+        return cls(shots, scenes, choose_folds(labels, scenes), torch.tensor([i in counted for i in shots]))
+
+    def part(self, shots: Mapping[int, int]) -> "Sample":
+        """Some of these images, in the same order and folds, under other class ids."""
+        rows = torch.tensor([image in shots for image in self.shots])
+        _, scenes = self.scenes[rows].unique(return_inverse=True)
+        return Sample(dict(shots), scenes, self.folds[rows], self.counted[rows])
+
+
+def choose_shots(selection: Selection) -> tuple[dict[int, int], set[int]]:
+    """The shots to cross-validate, and those of them that count."""
+    shots = selection.training_set.shots
+    if len(shots) <= MAX_VALIDATED:
+        return shots, set(shots)
+    counted = set(sample_runs(shots, MAX_VALIDATED - MAX_CHECKED))
+    chosen = sorted(counted.union(list(selection.new_shots)[:MAX_CHECKED]))
+    return {image: shots[image] for image in chosen}, counted
 
 
 @dataclass(frozen=True)
-class Sample:
-    """The shots that cross-validation runs on."""
+class Candidate:
+    """A version, with the embeddings of its own backbone and region."""
 
-    #: Image id to fold.
-    folds: dict[int, int]
-    #: Those that count toward accuracy: a sample that does not favour the new classes.
-    scored: np.ndarray
+    state: State
+    serving: Serving
+    embeddings: EmbeddingCache
 
+    @cached_property
+    def head(self) -> Head:
+        return build_head(self.state, self.serving, self.embeddings.stack(self.serving.negatives))
 
-def choose_sample(selection: Selection) -> Sample:
-    """Folds go by rank within the class, and the sample by hashed id: both last as a project grows."""
-    seen: Counter[int] = Counter()
-    folds = {}
-    for image, class_id in selection.ledger.shots.items():
-        folds[image] = seen[class_id] % FOLDS
-        seen[class_id] += 1
-    ids = np.fromiter(folds, np.int64)
-    if len(ids) <= MAX_VALIDATED:
-        return Sample(folds, ids)
-    checked = list(selection.new_shots)[:MAX_CHECKED]
-    hashed = ids.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    scored = ids[hashed.argsort()[: MAX_VALIDATED - len(checked)]]
-    return Sample({image: folds[image] for image in sorted({*checked, *scored.tolist()})}, scored)
+    def answer(self, images: Mapping[int, int]) -> HeldOut:
+        return hold_out(self.head, self.embeddings.stack(images), labels_of(images))
 
-
-def validate(
-    state: State, shots: Mapping[int, int], folds: Mapping[int, int], vectors: EmbeddingCache, threads: int
-) -> CrossValidation:
-    labels = torch.from_numpy(_labels(shots, folds))
-    return cross_validate(
-        state, vectors.stack(folds), labels, torch.tensor(list(folds.values())), threads=threads
-    )
+    def validate(self, sample: Sample, threads: int) -> CrossValidation:
+        return cross_validate(
+            self.state,
+            self.embeddings.stack(sample.shots),
+            labels_of(sample.shots),
+            sample.folds,
+            scenes=sample.scenes,
+            crops=self.embeddings.crops(sample.shots),
+            negatives=self.embeddings.stack(self.serving.negatives),
+            exclude=self.serving.deleted,
+            threads=threads,
+        )
 
 
-def estimate(
-    selection: Selection, sample: Sample, validation: CrossValidation, before: ImageResults
-) -> Result:
-    """`before` is how the parent's cross-validation came out."""
-    if len(selection.ledger.class_ids) < 2:
-        return Result.none("cross_validation")
-    images = np.fromiter(sample.folds, np.int64)
-    outcomes = ImageResults(images, validation.labels.numpy(), validation.predicted.numpy())
-    after = outcomes[validation.scored.numpy() & np.isin(images, sample.scored)]
-    return Result("cross_validation", after, Comparison.of(before, after))
-
-
-def hold_out(
-    selection: Selection,
-    state: State,
-    parent: State | None,
-    deleted: Collection[int],
-    vectors: EmbeddingCache,
-) -> Result:
-    """`deleted` are the classes that the parent no longer answers with."""
-    tests = selection.tests
-
-    def outcomes(images: Collection[int], head: Head) -> ImageResults:
-        predicted = head.classify(vectors.stack(images)).numpy()
-        return ImageResults(np.fromiter(images, np.int64), _labels(tests, images), predicted)
-
-    if len(selection.ledger.class_ids) < 2 or not tests:
-        return Result.none("holdout")
-    after, before = outcomes(tests, Head(state)), ImageResults.none()
-    learned = selection.parent
-    unseen = [
-        image for image, label in tests.items() if label in learned.class_ids and image not in learned.shots
-    ]
-    if parent is not None and len(learned.class_ids.difference(deleted)) > 1 and unseen:
-        before = outcomes(unseen, Head(parent, exclude=deleted))
-    return Result("holdout", after, Comparison.of(before, after))
-
-
-def _labels(classes: Mapping[int, int], images: Collection[int]) -> np.ndarray:
-    return np.fromiter((classes[image] for image in images), np.int64, len(images))
+def estimate(sample: Sample, validation: CrossValidation, calibration: Calibration) -> ImageResults:
+    counted = validation.estimated & sample.counted
+    return image_results(sample.shots, validation, calibration, sample.scenes, counted)

@@ -1,52 +1,97 @@
-"""What a person should know about a new version: odd shots, look-alikes and lost accuracy."""
+"""What a person should know about the images that a job brought: copies, odd ones and look-alikes."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from itertools import islice
+from collections import Counter
+from collections.abc import Iterator
 
-from gmie_core.method import CrossValidation, State, find_lookalikes, find_outliers
+import torch
+
+from gmie_core.method import Calibration, CrossValidation
+from gmie_core.method.diagnosis import MIN_IMAGES, lookalikes, outliers, suspicion
+from gmie_core.method.held_out import HeldOut
+from gmie_core.method.scenes import nearly_one_picture
+from gmie_service.accuracy.holdout import Holdout
+from gmie_service.registry.names import quoted
 from gmie_service.registry.plans import Finding
 from gmie_worker.embedding_cache import EmbeddingCache
-from gmie_worker.evaluation import Result, Sample
-from gmie_worker.selection import Selection
+from gmie_worker.evaluation import Sample
+from gmie_worker.job_inputs import JobInputs
 
 MAX_OF_A_KIND = 20
-#: A class is named when it loses this share of its images.
-NOTABLE_LOSS = 0.1
-ON = {"holdout": "on test images", "cross_validation": "estimated from the shots"}
+MAX_LOOKALIKES = 3
 
 
-def outliers(
-    selection: Selection,
+def _brought(inputs: JobInputs) -> set[int]:
+    """The images that the job added or moved. Warnings about others were given by their own jobs."""
+    return {*inputs.selection.new_shots, *inputs.plan.learn_images}
+
+
+def copies(inputs: JobInputs, holdout: Holdout, embeddings: EmbeddingCache) -> Iterator[Finding]:
+    brought = _brought(inputs)
+    pairs = [pair for pair in holdout.copies.items() if not brought.isdisjoint(pair)]
+    named = pairs[:MAX_OF_A_KIND]
+    files = embeddings.files([image for pair in named for image in pair])
+    for test, shot in named:
+        class_id = inputs.selection.tests[test]
+        yield Finding(
+            kind="copy",
+            message=f"The test image '{files[test].filename}' is a copy of the shot '{files[shot].filename}' "
+            f"of '{inputs.names[class_id]}', so it does not count toward accuracy.",
+            class_ids=[class_id],
+            image_id=test,
+        )
+    if len(pairs) > len(named):
+        yield Finding(kind="copy", message=f"{len(pairs) - len(named)} more test images are copies of shots.")
+
+
+def out_of_place(
+    inputs: JobInputs,
     sample: Sample,
-    state: State,
     validation: CrossValidation,
-    names: Mapping[int, str],
-    vectors: EmbeddingCache,
+    holdout: Holdout,
+    calibration: Calibration,
+    embeddings: EmbeddingCache,
 ) -> Iterator[Finding]:
-    validated = list(sample.folds)
-    new_rows = (row for row in find_outliers(state, validation) if validated[row] in selection.new_shots)
-    rows = {validated[row]: row for row in islice(new_rows, MAX_OF_A_KIND)}
-    files = vectors.files(rows) if rows else {}
-    for image, row in rows.items():
-        own, answer = selection.new_shots[image], int(validation.predicted[row])
-        class_ids = list(dict.fromkeys([own, answer]))
-        rather = "" if answer == own else f", and more like '{names[answer]}'"
+    held, images = HeldOut.joined([validation, holdout.held]), [*sample.shots, *inputs.selection.tests]
+    brought, names = _brought(inputs), inputs.names
+    rows = [row for row in outliers(held, calibration) if images[row] in brought][:MAX_OF_A_KIND]
+    files = embeddings.files([images[row] for row in rows])
+    suggested = suspicion(held, calibration)[1]
+    for row in rows:
+        image, own, other = images[row], int(held.labels[row]), int(suggested[row])
+        shots = "the other shots" if image in sample.shots else "the shots"
+        rather = "" if other < 0 else f", and more like '{names[other]}'"
         yield Finding(
             kind="outlier",
-            message=f"'{files[image].filename}' looks unlike the other shots of '{names[own]}'{rather}. "
+            message=f"'{files[image].filename}' looks unlike {shots} of '{names[own]}'{rather}. "
             "Move or delete it if it is a mistake.",
-            class_ids=class_ids,
+            class_ids=[own] if other < 0 else [own, other],
             image_id=image,
         )
 
 
-def lookalikes(
-    selection: Selection, state: State, validation: CrossValidation, names: Mapping[int, str]
+def confusions(
+    inputs: JobInputs,
+    sample: Sample,
+    validation: CrossValidation,
+    holdout: Holdout,
+    calibration: Calibration,
+    embeddings: EmbeddingCache,
 ) -> Iterator[Finding]:
-    taught = list(dict.fromkeys(selection.new_shots.values()))
-    pairs = {frozenset(pair): pair for pair in find_lookalikes(state, validation, taught)}
-    for new, other in islice(pairs.values(), MAX_OF_A_KIND):
+    """Only for classes that the parent had too few shots of to judge, so that no warning is repeated."""
+    selection, names = inputs.selection, inputs.names
+    known = Counter(selection.parent.shots.values())
+    fresh = {class_id for class_id in selection.new_shots.values() if known[class_id] < MIN_IMAGES}
+    held = HeldOut.joined([validation, holdout.held[torch.from_numpy(holdout.results.counted)]])
+    pairs = lookalikes(held, calibration, fresh)[:MAX_LOOKALIKES]
+    if pairs and nearly_one_picture(embeddings.signatures(sample.shots), validation.labels):
+        yield Finding(
+            kind="region",
+            message="The shots of all classes are nearly the same picture, so the classes are easily "
+            "confused. Give the project a region around the part that differs.",
+            class_ids=list(dict.fromkeys(class_id for pair in pairs for class_id in pair)),
+        )
+        return
+    for new, other in pairs:
         yield Finding(
             kind="lookalike",
             message=f"'{names[new]}' is easily confused with '{names[other]}'. "
@@ -55,40 +100,13 @@ def lookalikes(
         )
 
 
-def losses(selection: Selection, result: Result, names: Mapping[int, str]) -> Iterator[Finding]:
-    """Old classes that lost accuracy. One image that strays to another old class is noise, and not named."""
-    before, after = result.comparison.before, result.comparison.after
-    total = Counter(after.actual.tolist())
-    had, has = Counter(before.actual[before.correct].tolist()), Counter(after.actual[after.correct].tolist())
-    lost = after[before.correct & ~after.correct]
-    takers: defaultdict[int, Counter[int]] = defaultdict(Counter)
-    for actual, predicted in zip(lost.actual.tolist(), lost.predicted.tolist(), strict=True):
-        takers[actual][predicted] += 1
-    taught = set(selection.new_shots.values())
-    shares = Counter({loser: (had[loser] - has[loser]) / total[loser] for loser in takers})
-    notable = (
-        loser
-        for loser, share in shares.most_common()
-        if share >= NOTABLE_LOSS and (had[loser] - has[loser] > 1 or taught & takers[loser].keys())
-    )
-    for loser in islice(notable, MAX_OF_A_KIND):
-        [(taker, _)] = takers[loser].most_common(1)
+def one_scene(inputs: JobInputs, unmeasured: set[int]) -> Iterator[Finding]:
+    """`unmeasured` are the classes that have one scene and no test image."""
+    if class_ids := sorted(unmeasured.intersection(inputs.selection.new_shots.values())):
+        names = quoted([inputs.names[class_id] for class_id in class_ids], MAX_OF_A_KIND)
         yield Finding(
-            kind="accuracy_loss",
-            message=f"'{names[loser]}' lost accuracy, from {had[loser] / total[loser]:.0%} to "
-            f"{has[loser] / total[loser]:.0%} ({ON[result.kind]}), mostly to '{names[taker]}'.",
-            class_ids=[loser, taker],
+            kind="one_scene",
+            message=f"The accuracy of {names} cannot be estimated from a single scene. "
+            "Add a photo from another place or day.",
+            class_ids=class_ids,
         )
-
-
-def veto(result: Result, max_loss: float | None) -> Finding | None:
-    """Why the version is not activated, if the old classes lost more than the project allows."""
-    change = result.comparison.change
-    if max_loss is None or change is None or -change <= max_loss:
-        return None
-    return Finding(
-        kind="not_activated",
-        message=f"Not activated: the old classes lose {-100 * change:.1f} points of accuracy "
-        f"({ON[result.kind]}), and the project allows {100 * max_loss:.1f}. "
-        "Activate the version to use it anyway.",
-    )

@@ -11,15 +11,12 @@ from gmie_core.method import class_text
 from gmie_core.vision.views import Region
 from gmie_service.errors import ConflictError
 from gmie_service.registry import Registry, classes, history, images, jobs, projects, serving, versions
-from gmie_service.registry.image_results import ImageResults
 from gmie_service.registry.jobs import Claim
 from gmie_service.registry.plans import DryRunUpload, Plan
 from gmie_service.registry.serving import Serving
 from gmie_service.registry.tables import Job, Project, Version
 from gmie_service.registry.training_set import TrainingSet
 from gmie_worker.selection import Selection, places_after, select_images
-
-KINDS = ("holdout", "cross_validation")
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,6 @@ class JobInputs:
     #: The active version, how it answers today, and what was stored when it was measured, by kind.
     parent: Version | None
     serving: Serving | None
-    parent_results: dict[str, ImageResults]
     parent_figures: dict[str, dict[str, Any]]
     #: Those of the new version.
     backbone: str
@@ -90,15 +86,15 @@ def read_job_inputs(registry: Registry, claim: Claim, left_out: Collection[int] 
         )
 
         base = parent.base if parent and parent.classes else None
-        measured = [history.evaluation(session, project, number, kind) for kind in KINDS] if number else []
         return JobInputs(
             job=job,
             plan=plan,
             project=project,
             parent=parent,
             serving=serving.read(session, project, parent) if parent else None,
-            parent_results={each.kind: ImageResults.from_bytes(each.image_results) for each in measured},
-            parent_figures={each.kind: each.figures for each in measured},
+            parent_figures={kind: history.figures(session, project, number, kind) for kind in history.KINDS}
+            if number
+            else {},
             backbone=plan.backbone or project.backbone,
             region=plan.region if plan.changes_region else project.region,
             selection=selection,

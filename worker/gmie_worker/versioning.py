@@ -82,7 +82,7 @@ def _make_version(
         new_class_ids=list(selection.training_set.class_ids - selection.parent.class_ids),
         graph=_graph_arrays(learned.state),
         measurements=measured.measurements,
-        report_before=inputs.parent_figures.get(measured.measurements[0].kind),
+        report_before=measured.report_before,
         findings=notices.with_files([*findings, *([veto] if veto else [])], inputs, images),
         activate=veto is None,
         rewritten=_without_deleted_classes(context, heartbeat, inputs),

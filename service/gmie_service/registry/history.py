@@ -1,26 +1,30 @@
-"""The accuracy that each version had when it was made."""
+"""The figures that each version had when it was made, and the answers behind them."""
 
-from statistics import fmean
+from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from gmie_service.registry.tables import Evaluation, Project, Version
+from gmie_service.registry.database import in_chunks
+from gmie_service.registry.image_results import ImageResults
+from gmie_service.registry.tables import Evaluation, Image, Job, Project, Version
+
+KINDS = ("holdout", "cross_validation")
+#: The kinds of job that change what older versions answer, or what they were measured on.
+EDITS = ("move", "merge", "delete")
 
 
 def _of_kind(kind: str | None) -> ColumnElement[bool]:
     return Evaluation.preferred.is_(True) if kind is None else Evaluation.kind == kind
 
 
-def _evaluated(project: Project, kind: str | None) -> Select[Version, dict[str, Any]]:
-    query = select(Version, Evaluation.figures).join(Evaluation).where(Version.project_id == project.id)
-    return query.where(_of_kind(kind)).order_by(Version.number)
-
-
 def rows(
     session: Session, project: Project, kind: str | None, after: int, limit: int | None
 ) -> list[dict[str, Any]]:
+    """Oldest first. Without `kind`, each version's preferred one."""
+    query = select(Version, Evaluation.figures).join(Evaluation).where(Version.project_id == project.id)
+    query = query.where(_of_kind(kind), Version.number > after).order_by(Version.number).limit(limit)
     return [
         {
             "version": version.number,
@@ -30,32 +34,35 @@ def rows(
             "created_at": version.created_at,
             **figures,
         }
-        for version, figures in session.execute(
-            _evaluated(project, kind).where(Version.number > after).limit(limit)
-        )
+        for version, figures in session.execute(query)
     ]
 
 
-def summary(session: Session, project: Project, kind: str | None) -> dict[str, Any]:
-    """The paper's Avg and KR along the active version's ancestry; by default of that version's kind."""
-    number = project.active_version
-    if kind is None and number is not None:
-        kind = evaluation(session, project, number, None).kind
-    by_number = {row["version"]: row for row in rows(session, project, kind, 0, None)}
-    newest_first = []
-    while number is not None:
-        newest_first.append(by_number[number]["accuracy"])
-        number = by_number[number]["parent"]
-    measured = [accuracy for accuracy in newest_first if accuracy is not None]
-    comparable = measured and newest_first[0] is not None and measured[-1] > 0
+def figures(session: Session, project: Project, number: int, kind: str | None) -> dict[str, Any]:
+    query = select(Evaluation.figures).filter_by(project_id=project.id, version=number)
+    return session.scalars(query.where(_of_kind(kind))).one()
+
+
+def results(session: Session, project: Project, number: int, kind: str | None) -> ImageResults:
+    query = select(Evaluation.image_results).filter_by(project_id=project.id, version=number)
+    return ImageResults.from_bytes(session.scalars(query.where(_of_kind(kind))).one())
+
+
+def newest(session: Session, project: Project) -> int:
+    return session.scalar(select(func.max(Version.number)).filter_by(project_id=project.id)) or 0
+
+
+def last_edit(session: Session, project: Project) -> int:
+    """The newest version that a move, a merge or a delete has made, or 0."""
+    query = select(func.max(Job.version)).filter_by(project_id=project.id).where(Job.kind.in_(EDITS))
+    return session.scalar(query) or 0
+
+
+def stored_images(session: Session, image_ids: Collection[int]) -> dict[int, Any]:
+    """The `class_id`, `role` and `filename` of those that still exist."""
+    query = select(Image.id, Image.class_id, Image.role, Image.filename)
     return {
-        "evaluation": kind,
-        "average": fmean(measured) if measured else None,
-        "retention": measured[0] / measured[-1] if comparable else None,
+        row.id: row
+        for chunk in in_chunks(list(image_ids))
+        for row in session.execute(query.where(Image.id.in_(chunk)))
     }
-
-
-def evaluation(session: Session, project: Project, number: int, kind: str | None) -> Evaluation:
-    return session.scalars(
-        select(Evaluation).filter_by(project_id=project.id, version=number).where(_of_kind(kind))
-    ).one()

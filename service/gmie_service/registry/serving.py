@@ -23,7 +23,7 @@ class Serving:
 
 
 def read(session: Session, project: Project, version: Version) -> Serving:
-    learned = TrainingSet.from_bytes(version.ledger)
+    learned = TrainingSet.from_bytes(version.training_set)
     labels = classes.labels(session, project.id)
     deleted = frozenset(class_id for class_id in learned.class_ids if labels[class_id].deleted)
     still_negative = images.with_role(session, project.id, "negative") if learned.negatives else {}

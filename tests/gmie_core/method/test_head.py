@@ -18,7 +18,6 @@ from gmie_core.method import (
     find_outliers,
     run_session,
 )
-from gmie_core.method.similarity import standardise
 from gmie_core.method.space import Space
 
 
@@ -55,11 +54,11 @@ def test_a_one_image_class_competes_but_is_not_scored(world):
     assert validation.predicted[0] == 8
 
 
-def test_a_class_that_lies_wholly_in_one_fold_is_neither_scored_nor_a_rival_there(world):
+def test_a_class_that_lies_wholly_in_one_fold_competes_there_but_is_not_scored(world):
     x, y = world([0, 1], 2)
     validation = cross_validate(run_session(None, x, y).state, x, y, torch.tensor([0, 0, 0, 1]))
     assert validation.scored.tolist() == [False, False, True, True]
-    assert validation.rival.tolist() == [1, 1, -1, 0]
+    assert validation.rival.tolist() == [1, 1, 0, 0]
 
 
 def test_cross_validation_refuses_images_that_were_not_learned(world):
@@ -99,17 +98,17 @@ def test_a_single_class_refuses_strangers_though_its_probability_is_one(world, l
     probabilities, _, unknown = Head(state, calibration)(draw(range(1, 100), 1, 1)[0])
     assert (probabilities == 1).all()
     assert unknown.float().mean() > 0.95
-    assert not Head(state, calibration)(draw([0], 100, 2)[0])[2].any()
+    assert Head(state, calibration)(draw([0], 100, 2)[0])[2].float().mean() <= 0.05
 
 
 def test_a_varied_class_is_not_held_to_the_threshold_of_uniform_ones(world):
     uniform, varied = world(range(9), 10, spread=0.05), world([9], 10, spread=0.8)
     state, _, calibration = teach(torch.cat([uniform[0], varied[0]]), torch.cat([uniform[1], varied[1]]))
     queries, _ = world([9], 200, seed=1, spread=0.8)
-    unadjusted = (standardise(queries) @ standardise(state.statistics.means).T).amax(
-        1
-    ) < calibration.threshold
-    assert Head(state, calibration)(queries)[2].sum() < unadjusted.sum() / 2
+    head = Head(state, calibration)
+    refused = head(queries)[2].sum()
+    head.to_looks.reaches[:] = head.to_looks.reaches.min()
+    assert refused < head(queries)[2].sum() / 2
 
 
 def test_strictness_runs_from_refusing_nothing_to_refusing_typical_images(world):

@@ -47,7 +47,7 @@ def test_the_confusion_matrix_counts_what_predict_gives(api):
     expected = [[api.best(photos, version=3).count(name) for name in TESTS] for photos in TESTS.values()]
     assert confusion["matrix"] == expected
     assert confusion["classes"][1]["recall"] == 0.75
-    assert confusion["classes"][0]["precision"] == expected[0][0] / sum(row[0] for row in expected)
+    assert confusion["classes"][2]["precision"] == expected[2][2] / sum(row[2] for row in expected)
 
 
 def test_a_class_without_test_images_makes_the_row_an_estimate(api):

@@ -1,25 +1,28 @@
 """How good each version is: the history and the confusion matrix."""
 
-from collections import Counter
 from typing import Annotated
 
 from fastapi import Query, Response
 
+from gmie_service.accuracy import mistakes
+from gmie_service.accuracy.history import read_history
 from gmie_service.api.guard import PROJECT, guarded_router, needs
 from gmie_service.api.paging import ThePaging
+from gmie_service.api.schemas.accuracy import Confusion, History, HistoryRow
 from gmie_service.api.schemas.common import EvaluationKind, VersionNumber
-from gmie_service.api.schemas.versions import Cell, ClassFigures, Confusion, History, HistoryRow
 from gmie_service.api.spreadsheets import ALSO_CSV, WantsCsv, csv_reply
 from gmie_service.api.state import TheProject, TheService
-from gmie_service.registry import classes, history, projects, versions
-from gmie_service.registry.image_results import ImageResults
-from gmie_service.registry.training_set import TrainingSet
-
-MAX_DENSE_CLASSES = 1000
 
 Kind = Annotated[
     EvaluationKind | None, Query(description="One kind throughout, over the classes that have it.")
 ]
+
+#: Spreadsheets refer to columns by position, so new ones go after these.
+FIRST_COLUMNS = (
+    *("version", "parent", "active", "classes", "evaluation", "images", "classes_evaluated", "accuracy"),
+    *("base_accuracy", "new_accuracy", "harmonic_mean", "old_class_change", "pruned", "created_at"),
+    "interval",
+)
 
 router = guarded_router(PROJECT, "accuracy")
 
@@ -29,27 +32,14 @@ def get_history(
     service: TheService, project: TheProject, paging: ThePaging, as_csv: WantsCsv, evaluation: Kind = None
 ) -> History | Response:
     """Oldest first. With `Accept: text/csv`, all rows after the cursor."""
-    with service.database.read() as session:
-        project = projects.get(session, project.id)
-        rows = history.rows(session, project, evaluation, paging.number, None if as_csv else paging.fetch)
-        summary = history.summary(session, project, evaluation)
+    limit = None if as_csv else paging.fetch
+    rows, summary = read_history(
+        service.database, service.models, project.id, evaluation, paging.number, limit
+    )
     if as_csv:
         return _history_csv([HistoryRow.model_validate(row) for row in rows])
     items, cursor = paging.cut(rows, lambda row: row["version"])
     return History.model_validate({"items": items, "next": cursor, "summary": summary})
-
-
-def _history_csv(rows: list[HistoryRow]) -> Response:
-    columns = [
-        name
-        for name in dict.fromkeys(["version", "parent", "active", *HistoryRow.model_fields])
-        if name != "interval"
-    ]
-    dumped = (row.model_dump(mode="json") for row in rows)
-    return csv_reply(
-        [*columns, "interval_low", "interval_high"],
-        ([*(row[name] for name in columns), *(row["interval"] or (None, None))] for row in dumped),
-    )
 
 
 @router.get(
@@ -60,36 +50,26 @@ def get_confusion(
 ) -> Confusion | Response:
     """With `Accept: text/csv`, a row for each cell that is not zero."""
     with service.database.read() as session:
-        ids = sorted(TrainingSet.from_bytes(versions.get(session, project, number).ledger).class_ids)
-        measured = history.evaluation(session, project, number, evaluation)
-        labels = classes.labels(session, project.id)
-    outcomes = ImageResults.from_bytes(measured.outcomes)
-    counts = Counter(zip(outcomes.actual.tolist(), outcomes.predicted.tolist(), strict=True))
-    cells = [(*pair, count) for pair, count in sorted(counts.items())]
-    if as_csv:
-        named = ((labels[actual].name, labels[predicted].name, count) for actual, predicted, count in cells)
-        return csv_reply(["actual", "predicted", "count"], named)
+        confusion = Confusion.model_validate(mistakes.confusion(session, project, number, evaluation))
+    return _confusion_csv(confusion) if as_csv else confusion
 
-    sent, given = Counter(outcomes.actual.tolist()), Counter(outcomes.predicted.tolist())
-    index = {id_: position for position, id_ in enumerate(ids)}
-    return Confusion(
-        version=number,
-        evaluation=measured.kind,
-        classes=[
-            ClassFigures(
-                class_id=id_,
-                images=sent[id_],
-                recall=counts[id_, id_] / sent[id_] if sent[id_] else None,
-                precision=counts[id_, id_] / given[id_] if given[id_] else None,
-                **labels[id_]._asdict(),
-            )
-            for id_ in ids
-        ],
-        matrix=[[counts.get((row, column), 0) for column in ids] for row in ids]
-        if len(ids) <= MAX_DENSE_CLASSES
-        else None,
-        cells=[
-            Cell(actual=index[actual], predicted=index[predicted], count=count)
-            for actual, predicted, count in cells
-        ],
-    )
+
+def _history_csv(rows: list[HistoryRow]) -> Response:
+    """An interval takes two columns."""
+    ends = {
+        name: [f"{name}_low", f"{name}_high"] if name.endswith("interval") else [name]
+        for name in (*FIRST_COLUMNS, *HistoryRow.model_fields)
+    }
+
+    def cells(row: HistoryRow) -> list[object]:
+        values = row.model_dump(mode="json")
+        parts = ([values[name]] if len(ends[name]) == 1 else values[name] or [None, None] for name in ends)
+        return [cell for part in parts for cell in part]
+
+    return csv_reply([column for columns in ends.values() for column in columns], map(cells, rows))
+
+
+def _confusion_csv(confusion: Confusion) -> Response:
+    names = [each.name for each in confusion.classes]
+    rows = ((names[cell.actual], names[cell.predicted], cell.count) for cell in confusion.cells)
+    return csv_reply(["actual", "predicted", "count"], rows)

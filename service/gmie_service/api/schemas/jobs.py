@@ -4,8 +4,9 @@ from typing import Any, Literal
 
 from pydantic import AliasPath, Field, computed_field
 
+from gmie_service.api.schemas.accuracy import Figures
 from gmie_service.api.schemas.common import Id, Reply, Timestamp
-from gmie_service.api.schemas.versions import Figures, Version
+from gmie_service.api.schemas.versions import Version
 from gmie_service.registry.plans import FindingKind
 
 JobKind = Literal["teach", "restore", "move", "merge", "delete", "backbone", "region", "inbox"]
@@ -71,7 +72,7 @@ class Job(WithFindings):
     error_code: str | None = Field(None, description="For programs, such as `cancelled`.", examples=[None])
     report: Figures | None = Field(description="The accuracy that the new version has, or would have.")
     report_before: Figures | None = detail(
-        "report_before", None, description="The accuracy of the version that was active, for comparison."
+        "report_before", None, description="The version that was active, on the same images of its classes."
     )
     attempts: int = Field(examples=[1])
     created_at: Timestamp

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from gmie_service.api.schemas.common import EvaluationKind, Id, Page, Reply, Timestamp
+from gmie_service.api.schemas.common import Id, Reply, Timestamp
 
 
 class VersionClass(Reply):
@@ -53,66 +53,3 @@ class Graph(Reply):
     version: int
     nodes: list[Node]
     edges: list[Edge]
-
-
-class Figures(Reply):
-    """Fractions. One that cannot be computed is null."""
-
-    classes: int = Field(examples=[12])
-    evaluation: EvaluationKind = Field(
-        description="`holdout` is measured on test images. `cross_validation` is an estimate from the shots."
-    )
-    images: int = Field(examples=[180])
-    classes_evaluated: int = Field(examples=[12])
-    accuracy: float | None = Field(examples=[0.91])
-    interval: tuple[float, float] | None = Field(description="95% Wilson interval.", examples=[[0.86, 0.94]])
-    base_accuracy: float | None = Field(examples=[0.93])
-    new_accuracy: float | None = Field(examples=[0.87])
-    harmonic_mean: float | None = Field(examples=[0.9])
-    old_class_change: float | None = Field(
-        description="This version's accuracy minus its parent's, on the same images of the parent's classes.",
-        examples=[-0.01],
-    )
-
-
-class HistoryRow(Figures):
-    version: int = Field(examples=[7])
-    parent: int | None = Field(examples=[6])
-    active: bool
-    pruned: bool
-    created_at: Timestamp
-
-
-class Summary(Reply):
-    """Along the active version's ancestry, from one kind of evaluation."""
-
-    evaluation: EvaluationKind | None
-    average: float | None = Field(description="The paper's Avg.", examples=[0.92])
-    retention: float | None = Field(description="The paper's KR: last accuracy over first.", examples=[0.96])
-
-
-class History(Page[HistoryRow]):
-    summary: Summary
-
-
-class ClassFigures(Node):
-    images: int
-    recall: float | None = Field(description="The share of its images that were given its label.")
-    precision: float | None = Field(description="The share of the images given its label that are its own.")
-
-
-class Cell(Reply):
-    actual: int = Field(description="An index into `classes`.")
-    predicted: int
-    count: int
-
-
-class Confusion(Reply):
-    version: int
-    evaluation: EvaluationKind
-    classes: list[ClassFigures]
-    matrix: list[list[int]] | None = Field(
-        description="Rows are actual and columns predicted, in the order of `classes`. "
-        "Null above 1,000 classes: use `cells`."
-    )
-    cells: list[Cell] = Field(description="The cells that are not zero.")

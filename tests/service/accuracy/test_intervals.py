@@ -1,6 +1,6 @@
 import pytest
 
-from gmie_worker.metrics import harmonic_mean, wilson_interval
+from gmie_service.accuracy.intervals import wilson_interval
 
 
 @pytest.mark.parametrize(
@@ -8,7 +8,3 @@ from gmie_worker.metrics import harmonic_mean, wilson_interval
 )
 def test_the_interval_is_wilsons(right, count, expected):
     assert wilson_interval(right / count, count) == pytest.approx(expected, abs=1e-4)
-
-
-def test_the_harmonic_mean_is_zero_when_nothing_is_right_and_null_without_new_classes():
-    assert (harmonic_mean(0, 0), harmonic_mean(0.9, None), harmonic_mean(1, 0.25)) == (0, None, 0.4)
