@@ -15,29 +15,36 @@ class Finder:
     """Case, the direction of slashes and the way accents are stored do not matter."""
 
     def __init__(self, images: Collection[FilePath]) -> None:
-        self._images = set(images)
+        self._images, self._known = images, set(images)
         levels = zip(*{path[:-1] for path in images}, strict=False)
-        shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-        self._endings: dict[str, list[FilePath]] = defaultdict(list)
-        self._inner: dict[str, list[FilePath]] = defaultdict(list)
-        for path in images:
-            for name in {path[-1], stem(path)}:
-                parts = (*path[:-1], name)
-                for depth in range(1, min(len(parts), _DEPTH) + 1):
-                    self._endings[_key(parts[-depth:])].append(path)
-            self._inner[_key(path[shared:])].append(path)
+        self._shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+        self._indexes: dict[int, dict[str, list[FilePath]]] = {}
 
     def near(self, cell: str, folder: FilePath = ()) -> Sequence[FilePath]:
         """The image at that path from `folder`, or those whose paths end so. The suffix may be left off."""
         parts = tuple(part for part in split_path(cell.strip()) if part != "..")
-        if (*folder, *parts) in self._images:
+        if (*folder, *parts) in self._known:
             return [(*folder, *parts)]
-        return self._endings.get(_key(parts[-_DEPTH:]), ())
+        if not parts or key(parts[-1]) not in self._from(-1):
+            return ()
+        return self._from(-min(len(parts), _DEPTH)).get(_key(parts[-_DEPTH:]), ())
 
     def far(self, cell: str) -> Sequence[FilePath]:
         """The images that a longer path ends in, such as one from another computer."""
         parts = split_path(cell.strip())[-100:]
-        return next((found for at in range(len(parts)) if (found := self._inner.get(_key(parts[at:])))), ())
+        if len(parts) < 2 or key(parts[-1]) not in self._from(-1):
+            return ()
+        inner = self._from(self._shared)
+        return next((found for at in range(len(parts)) if (found := inner.get(_key(parts[at:])))), ())
+
+    def _from(self, start: int) -> dict[str, list[FilePath]]:
+        """The images by their paths from that part on. Most label files need only one such index."""
+        if start not in self._indexes:
+            index = self._indexes[start] = defaultdict(list)
+            for path in self._images:
+                for name in {path[-1], stem(path)}:
+                    index[_key((*path[start:-1], name))].append(path)
+        return self._indexes[start]
 
     def finds(self, cell: str) -> bool:
         return bool(self.near(cell) or self.far(cell))

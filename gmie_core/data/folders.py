@@ -48,6 +48,10 @@ def label_by_folders(images: Collection[FilePath], level: Level | None) -> Label
             result.labels[path] = Label(rest[0], role, rest)
         else:
             result.skip(path, "it is not in a class folder")
+    names = {label.name for label in result.labels.values()}
+    if len(names) == 1 and is_container(name := str(names.pop())):
+        message = f"All the images are taught as one class, '{name}', after their folder. {EXPECTED}"
+        result.notes.append(Note("notice", message))
     if level == "leaf":
         _add_groups(result, [rest for rest, _ in placed.values()], None if splits else wrapper)
     return result

@@ -44,6 +44,8 @@ def label_images(listing: Listing, level: Level | None = None) -> Labelling:
     if result is None:
         if masks and not has_classes:
             raise annotations.refusal(f"'{shown(min(masks))}' is a mask")
+        if sign := annotations.find_boxes(listing, anywhere=not has_classes):
+            raise annotations.refusal(sign)
         if not has_classes:
             _refuse_unread_labels(listing, photos)
         result = label_by_folders(photos, level)
@@ -60,6 +62,7 @@ def label_images(listing: Listing, level: Level | None = None) -> Labelling:
 def _class_folders(images: Collection[FilePath]) -> set[str]:
     """The names of the folders that hold images and could be classes. `Kiwi/train` counts as `Kiwi`."""
     folders = {path[:-1] for path in images}
+    folders -= {folder[:depth] for folder in folders for depth in range(len(folder))}
     names = {next((part for part in reversed(folder) if not is_container(part)), None) for folder in folders}
     return {name for name in names if name is not None}
 
@@ -137,7 +140,7 @@ def _refuse_useless_tables(
 
 def _only_describes_folders(files: Sequence[LabelFile], claims: Claims) -> bool:
     """Whether the table gives each class folder one number or one category, which its name says better."""
-    by_folder = defaultdict(set)
+    by_folder: dict[FilePath, set[str]] = defaultdict(set)
     for path, rows in claims.items():
         by_folder[path[-2:-1]].update(name for row in rows for name in row.names)
     if any(len(names) > 1 for names in by_folder.values()):
@@ -151,8 +154,6 @@ def _only_describes_folders(files: Sequence[LabelFile], claims: Claims) -> bool:
 
 def _refuse_unread_labels(listing: Listing, images: Sequence[FilePath]) -> None:
     """Otherwise all the images would be taught as one class, named after the folder that holds them."""
-    if sign := annotations.find_boxes(listing):
-        raise annotations.refusal(sign)
     names = {path[-1].encode(errors="replace") for path in images}
     unnamed = any(is_container(part) for path in images for part in path[-2:-1])
     for path in sorted(listing.others) if images else ():

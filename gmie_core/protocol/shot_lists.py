@@ -77,6 +77,6 @@ def _pairs(file: Path) -> Iterator[tuple[int, str, str]]:
                         yield number, padded[session], padded[path]
                 return
     for index, (line, content) in enumerate(text.lines(data)):
-        session, _, path_text = content.partition(" ")
-        if index or "session" not in session.lower():
-            yield line, session, path_text.strip('" ')
+        first, _, rest = content.partition(" ")
+        if index or "session" not in first.lower():
+            yield line, first, rest.strip('" ')

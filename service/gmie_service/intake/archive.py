@@ -93,13 +93,14 @@ def stage_archive(
             examples[path].append(Example(stored, role if role and name else label.role, name))
     stage.flush()
 
-    # A report names only so many files, and a lost photo matters more than a stray one.
     notes = [*sorted(faults), *notes, *labelling.notes]
     if not examples:
         why = f" {printable(notes[0].message)}" if notes else ""
         if faults or not labelled:
             raise InvalidError(f"The archive holds no image that can be used.{why}")
         raise InvalidError(f"The archive holds no image in a class folder. {EXPECTED}{why}")
+    # A report names only so many files. What concerns them all comes first, then lost photos, then strays.
+    notes.sort(key=lambda note: note.kind != "notice" or note.path is not None)
     in_order = [example for path in labelling.labels for example in examples.get(path, ())]
     return Upload(stage.folder, in_order, list(map(_finding, notes)), details=details, leave_out_clashes=True)
 
@@ -168,7 +169,7 @@ def _within_limits(archive: Iterable[Entry], settings: Settings) -> Iterator[Ent
 def _look_into(entry: Entry, number: int, text_bytes: int) -> _File:
     unread = Text(b"") if text_bytes else None
     if entry.is_link:
-        return _File(number, 0, fault="it is a link, and the archive does not hold its content there")
+        return _File(number, 0, fault="it is a link, not a file")
     try:
         start = entry.read(min(entry.size, max(text_bytes, SIGNATURE_BYTES)))
     except DamagedEntryError:

@@ -30,7 +30,8 @@ def stage_form(
     sent = [(role, file) for role, files in by_role.items() for file in files if file.filename or file.size]
     if not sent:
         raise InvalidError("The request holds no image. Send files in the multipart field `images`.")
-    examples, findings = [], []
+    examples: list[Example] = []
+    findings: list[Finding] = []
     for index, (role, file) in enumerate(sent):
         filename = clean_filename(file.filename)
         try:

@@ -54,8 +54,9 @@ def messages(result):
         ("dev/Kiwi/1.jpg dev/Lime/1.jpg", "Kiwi Lime"),
         ("bus/1.jpg test/1.jpg train/1.jpg", "bus test train"),
         ("bus/1.jpg train/1.jpg train/2.jpg train/more/3.jpg", "bus train train train"),
-        ("test/train/1.jpg train/train/1.jpg", "train? train"),
+        ("test/train/1.jpg train/bus/1.jpg train/train/1.jpg", "train? bus train"),
         ("Kiwi/1.jpg Kiwi/more/2.jpg Lime/1.jpg", "Kiwi Kiwi Lime"),
+        ("labels/valid/1.jpg labels/invalid/1.jpg", "invalid valid"),
         ("mask/1.jpg no_mask/1.jpg", "mask no_mask"),
         ("Kiwi-!-0.jpg Kiwi-!-1.jpg Oat_1.5-!-0.jpg", "Kiwi Kiwi Oat_1.5"),
     ],
@@ -112,6 +113,10 @@ def test_two_leaves_of_one_name_are_not_merged_in_silence():
     result = read("Apple/Red/1.jpg Pepper/Red/1.jpg", level="leaf")
     assert not result.details
     assert "'Apple/Red' and 'Pepper/Red' are taught as one class" in messages(result)[0]
+
+
+def test_one_class_called_photos_is_pointed_out():
+    assert "as one class, 'photos'" in messages(read("photos/1.jpg photos/2.jpg"))[0]
 
 
 def test_train_and_test_are_not_taken_for_two_classes():
@@ -266,6 +271,9 @@ def test_where_a_label_file_and_class_folders_differ_the_file_wins_and_says_so()
         ("train/a.jpg", {"train/_annotations.txt": "a.jpg 10,20,30,40,0"}),
         ("train/a.jpg", {"train/metadata.jsonl": '{"file_name": "a.jpg", "objects": {"bbox": []}}'}),
         ("images/a.jpg masks/a.png", {}),
+        ("images/img_1.jpg masks/mask_1.png", {}),
+        ("images/day1/a.jpg images/day2/b.jpg", {"labels/day1/a.txt": "0 0.5 0.5 0.8 0.8"}),
+        ("set/cover.jpg set/birds/a.jpg", {"set/birds/a.txt": "0 0.5 0.5 0.8 0.8"}),
         ("set/images/train/a.jpg set/annotations/train/a.png", {}),
         ("train/a.jpg train/a_mask.png", {"train/_classes.csv": "Pixel Value, Class\n0, background"}),
         ("data/a.jpg data/b.png", {"pairs.csv": "image,label\na.jpg,b.png"}),
