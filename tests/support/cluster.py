@@ -33,9 +33,18 @@ def cluster(folder, servers=1, workers=1, **settings):
         yield Cluster(postgres, redis, apis, celeries, settings)
 
 
+def every_item(api, path):
+    page = api.read(path)
+    items = page["items"]
+    while page["next"]:
+        page = api.read(path, cursor=page["next"])
+        items += page["items"]
+    return items
+
+
 def assert_one_line_of_descent(api, jobs):
     """Each job made exactly one version, and each version is the child of the one before."""
-    versions = api.items("/versions")
+    versions = every_item(api, "/versions")
     assert sorted(version["job_id"] for version in versions) == sorted(job["id"] for job in jobs)
     assert [version["parent"] for version in versions] == [None, *range(1, len(versions))]
     assert versions[-1]["active"]

@@ -8,12 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from sqlalchemy import func, select
 
 from gmie_service.registry import Registry, backup, garbage, projects
+from gmie_service.registry.tables import Table
 from gmie_service.settings import Settings
-from tests.support.api import Api, ok, refused
+from tests.support.api import Api, ok, parts, refused
 from tests.support.pictures import drawing, drawings
 from tests.support.processes import Server, eventually, gmie
+from tests.support.receiver import Receiver
 from tests.support.tripwires import Tripwires
 
 KEY = {"backbone": "fast", "api_key": "secret"}
@@ -45,6 +48,7 @@ def everything(api):
         "/classes",
         "/images",
         "/jobs",
+        "/inbox",
         "/versions/3/graph",
         "/versions/3/confusion",
     ]
@@ -54,6 +58,7 @@ def everything(api):
         "answers": [
             ok(api.ask([drawing(kind, 50) for kind in range(4)], version=number)) for number in (2, 3)
         ],
+        "inbox": [api.get(f"/inbox/{item['id']}/content").content for item in api.items("/inbox")],
     }
 
 
@@ -63,12 +68,14 @@ def taught(tmp_path_factory):
         api = Api(server)
         api.teach_kinds(0, 1, tests=2)
         api.teach("곽 =1+1", drawings(2))
+        api.run("POST", "/inbox", files=parts("images", drawings(4, 2)))
         yield api
 
 
 def test_a_backup_moves_to_postgresql_and_s3_and_back(taught, tmp_path, postgres, s3):
     key = ok(taught.post(taught.root("/v1/keys"), json={"role": "teach", "project": "default"}), 201)["key"]
     expected = everything(taught)
+    assert sorted(expected["inbox"]) == sorted(drawings(4, 2))
     succeeds("backup", tmp_path / "first.zip", "--data-dir", taught.server.data_dir)
 
     production = {"database_url": postgres.create("restored"), **s3.create("restored")}
@@ -139,6 +146,43 @@ def test_a_backup_is_whole_although_images_are_deleted_and_added_meanwhile(taugh
     assert stored_files(tmp_path / "new") == stored_files(folder)
 
 
+def rows_of(folder):
+    with Registry.open(Settings(data_dir=folder)).database.read() as session:
+        return {
+            name: session.scalar(select(func.count()).select_from(table))
+            for name, table in Table.metadata.tables.items()
+        }
+
+
+def test_daily_use_is_restored_without_its_old_events_and_goes_with_its_project(taught, tmp_path):
+    api, folder = Api.fresh(taught.server, capture="all"), tmp_path / "new"
+    with Receiver() as receiver:
+        receiver.status = 500
+        ok(api.post("/webhooks", json={"url": receiver.url, "events": ["job.finished"]}), 201)
+        api.teach_kinds(0, 1)
+        api.predict([drawing(0, 50)])
+        eventually(lambda: api.items("/inbox") and rows_of(api.server.data_dir)["field_counts"])
+        succeeds("backup", tmp_path / "backup.zip", "--data-dir", api.server.data_dir)
+        before = rows_of(api.server.data_dir)
+        api.delete(api.itself)
+    succeeds("restore", tmp_path / "backup.zip", "--data-dir", folder)
+    assert_whole(folder)
+    after = rows_of(folder)
+    assert (before["deliveries"], after["deliveries"]) == (2, 0)
+    assert all(after[table] for table in ("webhooks", "inbox_items", "inbox_embeddings", "field_counts"))
+
+    erase_projects(folder)
+    assert assert_whole(folder) == 0
+    assert {table for table, count in rows_of(folder).items() if count} <= {"api_keys"}
+
+
+def erase_projects(folder):
+    """Their rows. Their files are left to the worker, as if the server had been killed just then."""
+    with Registry.open(Settings(data_dir=folder)).database.write() as session:
+        for project in projects.listed(session):
+            projects.erase(session, project.id)
+
+
 def test_a_backup_tells_of_a_missing_store_and_of_a_missing_photo(backup_file, tmp_path):
     folder, file = tmp_path / "data", tmp_path / "backup.zip"
     succeeds("restore", backup_file, "--data-dir", folder)
@@ -179,9 +223,7 @@ def test_a_killed_restore_orphans_nothing_and_can_be_run_again(backup_file, tmp_
 def test_an_erasing_that_was_cut_short_does_not_take_a_restored_project(backup_file, tmp_path):
     succeeds("restore", backup_file, "--data-dir", tmp_path)
     files = assert_whole(tmp_path)
-    with Registry.open(Settings(data_dir=tmp_path)).database.write() as session:
-        for project in projects.listed(session):
-            projects.erase(session, project.id)
+    erase_projects(tmp_path)
     succeeds("restore", backup_file, "--data-dir", tmp_path)
     assert assert_whole(tmp_path) == files
 
@@ -210,6 +252,18 @@ def test_prune_removes_old_weights_but_keeps_the_active_ones_and_the_history(tau
     assert "pruned" in refused(api.ask([drawing(0, 50)], version=1), 410)
     assert "pruned" in refused(api.post("/versions/3/activate"), 410)
     assert api.best([drawing(1, 50)]) == ["kind 1"]
+
+
+def test_a_key_cancels_only_jobs_that_it_could_have_started(taught):
+    api = Api.fresh(taught.server)
+    job = api.run("POST", "/region", json={"region": [0, 0, 0.5, 0.5]})
+    for project, role, status in [
+        (api.project, "teach", 403),
+        ("default", "admin", 404),
+        (api.project, "admin", 409),
+    ]:
+        key = ok(api.post(api.root("/v1/keys"), json={"role": role, "project": project}), 201)["key"]
+        refused(Api(api.server, key=key).post(api.root(f"/v1/jobs/{job['id']}/cancel")), status)
 
 
 def test_a_key_from_the_command_line_works_until_it_is_revoked(taught):

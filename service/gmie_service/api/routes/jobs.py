@@ -11,6 +11,9 @@ from gmie_service.api.schemas.jobs import Job
 from gmie_service.api.state import TheProject, TheService
 from gmie_service.registry import jobs, tables
 
+#: Who may not start a job may not cancel it.
+ADMINISTRATORS_KINDS = ("backbone", "region")
+
 router = guarded_router("", "jobs")
 
 
@@ -30,6 +33,8 @@ def cancel_job(service: TheService, caller: TheCaller, job_id: str) -> Job:
     """The job ends as `failed`, makes no version and keeps its images. 409 if it has ended by itself."""
     with service.database.write() as session:
         job = jobs.get(session, job_id, caller.project)
+        if job.kind in ADMINISTRATORS_KINDS:
+            caller.require("admin")
         jobs.cancel(session, job)
     return Job.model_validate(job)
 
