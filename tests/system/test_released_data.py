@@ -109,14 +109,15 @@ def test_it_answers_as_before_finishes_its_job_and_learns_more(install, release,
     photos = {path.name: path.read_bytes() for path in sorted((release / "photos").iterdir())}
     with Server(folder, **settings, **(old_sqlite() if database == "sqlite" else {})) as server:
         api, quick = (Api(server, name, expected["key"]) for name in ("default", "quick"))
+        answers = []
         for request, released in expected["replies"].items():
             method, path = request.split()
             files = [("images", photo) for photo in photos.items()] if method == "POST" else None
             reply = ok(api.request(method, api.root(path), files=files))
             assert_still_says(reply, released, request)
-            pairs = zip(reply.get("results", []), released.get("results", []), strict=True)
-            still_known = [not now["unknown"] for now, then in pairs if not then["unknown"]]
-            assert sum(still_known) >= 0.75 * len(still_known), request
+            answers += reply.get("results", [])
+        right = [each for each in answers if each["filename"].startswith(each["top"][0]["label"])]
+        assert sum(not each["unknown"] for each in right) >= 0.75 * len(right) > 0
 
         job = quick.ended({"id": expected["unfinished_job"]})
         assert (job["status"], job["version"]) == ("succeeded", 3), job

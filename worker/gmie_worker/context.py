@@ -38,12 +38,19 @@ class Context:
         os.nice(NICENESS)
         # A session is many small steps, and threads that spin between them crawl on a busy machine.
         torch.set_num_threads(1)
-        return cls(settings, registry, Backbones(settings), stopping, worker, resolve_device(settings.device))
+        return cls(
+            settings,
+            registry,
+            Backbones(settings, teaching=True),
+            stopping,
+            worker,
+            resolve_device(settings.device),
+        )
 
     def warm(self) -> None:
         """Load the backbones in use before the first job needs one. That job reports any failure."""
         try:
-            self.backbones.warm(self.registry.database, text_towers=True)
+            self.backbones.warm(self.registry.database)
         except (UnavailableError, OSError) as error:
             log.warning("backbones not loaded", error=str(error))
         log.info("worker ready", pid=os.getpid())

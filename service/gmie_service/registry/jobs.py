@@ -52,9 +52,12 @@ def get(session: Session, job_id: str, project_name: str | None = None) -> Job:
 
 
 def listed(session: Session, project_id: str, unfinished: bool, before: int | None, limit: int) -> list[Job]:
-    query = select(Job).filter_by(project_id=project_id).order_by(Job.position.desc()).limit(limit)
+    query = select(Job).filter_by(project_id=project_id).limit(limit)
     if unfinished:
-        query = query.where(Job.status.in_(UNFINISHED))
+        # With the bare column SQLite walks the index of positions, through every job that has ended.
+        query = query.where(Job.status.in_(UNFINISHED)).order_by((Job.position + 0).desc())
+    else:
+        query = query.order_by(Job.position.desc())
     return list(session.scalars(query if before is None else query.where(Job.position < before)))
 
 

@@ -2,14 +2,16 @@
 
 import re
 import secrets
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.operations import Operations
-from sqlalchemy import text
+from sqlalchemy import insert, select, text
 from sqlalchemy.exc import DBAPIError
 
 import gmie_service
@@ -17,7 +19,7 @@ from gmie_service.errors import UnavailableError
 from gmie_service.registry import Registry, jobs, projects
 from gmie_service.registry.blobs import BlobStore
 from gmie_service.registry.database import Database
-from gmie_service.registry.tables import Table
+from gmie_service.registry.tables import Job, Table
 from tests.support.processes import PgBouncer
 from tests.support.queueing import queue
 
@@ -136,6 +138,31 @@ def test_a_migration_that_rebuilds_a_table_keeps_the_rows_that_refer_to_it(datab
     with database.write() as session:
         projects.erase(session, jobs.get(session, job).project_id)
         assert session.scalar(text("SELECT count(*) FROM jobs")) == 0
+
+
+@pytest.mark.parametrize("unfinished", [False, True])
+def test_a_page_of_jobs_takes_no_more_steps_when_thousands_have_ended(tmp_path, unfinished):
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as connection:
+        database = Database(connection)
+        Registry(database, BlobStore(tmp_path)).migrate()
+        [waiting] = queue(database, "a", 1)
+
+        def steps_after(ended):
+            with database.write() as session:
+                row = session.execute(select(Job.__table__).filter_by(id=waiting)).one()._asdict()
+                session.execute(
+                    insert(Job), [row | {"id": str(n), "position": n, "status": "failed"} for n in ended]
+                )
+            steps = []
+            connection.set_progress_handler(lambda: steps.append(1), 10)
+            with database.read() as session:
+                assert jobs.listed(session, row["project_id"], unfinished, None, 10)[0].id == waiting
+                assert jobs.due(session) == [waiting]
+            connection.set_progress_handler(None, 0)
+            return len(steps)
+
+        few = steps_after(range(20))
+        assert steps_after(range(20, 3000)) <= 1.5 * few
 
 
 def test_a_wrong_statement_is_not_taken_for_an_outage(database):
