@@ -1,34 +1,26 @@
 """Listing, viewing, moving and deleting stored images."""
 
-import io
-from typing import Annotated
-from urllib.parse import quote
-
-import anyio
-from fastapi import Query, Response
+from fastapi import Response
 from fastapi.concurrency import run_in_threadpool
 
-from gmie_core.vision.decoding import decode_image
 from gmie_service.api.guard import PROJECT, guarded_router, needs
 from gmie_service.api.job_requests import MAKES_JOB, TheJobRequest
 from gmie_service.api.paging import ThePaging
+from gmie_service.api.picture_replies import ThumbnailSize, original_reply, thumbnail_reply
 from gmie_service.api.schemas.classes import Image, ImageRole, Move, MoveImages, SomeImages
 from gmie_service.api.schemas.common import Page, binary_reply
 from gmie_service.api.state import Service, TheProject, TheService
 from gmie_service.errors import DamagedError
 from gmie_service.registry import classes, edits, images, tables
 
-#: An image can be erased, so no copy is left in a cache.
-NO_STORE = {"Cache-Control": "no-store"}
-
 router = guarded_router(PROJECT, "images")
 
 
-def _original(service: Service, project: tables.Project, image_id: str) -> tuple[tables.Image, bytes]:
+def _original(service: Service, project: tables.Project, image_id: str) -> tuple[str, bytes]:
     with service.database.read() as session:
         image = images.get(session, project, image_id)
     try:
-        return image, service.registry.blobs.get(image.blob_key, image.checksum)
+        return image.filename, service.registry.blobs.get(image.blob_key, image.checksum)
     except DamagedError as error:
         raise DamagedError(
             f"'{image.filename}' cannot be shown: {error}. Delete it, and send it again."
@@ -68,27 +60,15 @@ def get_image(service: TheService, project: TheProject, image_id: str) -> Image:
 )
 def get_original(service: TheService, project: TheProject, image_id: str) -> Response:
     """The file as it was sent."""
-    image, data = _original(service, project, image_id)
-    disposition = f"attachment; filename*=UTF-8''{quote(image.filename.rpartition('/')[2], safe='')}"
-    return Response(
-        data, media_type="application/octet-stream", headers=NO_STORE | {"Content-Disposition": disposition}
-    )
+    return original_reply(*_original(service, project, image_id))
 
 
 @router.get("/images/{image_id}/thumbnail", openapi_extra=needs("teach"), **binary_reply("image/jpeg"))
 async def get_thumbnail(
-    service: TheService, project: TheProject, image_id: str, size: Annotated[int, Query(ge=16, le=2048)] = 256
+    service: TheService, project: TheProject, image_id: str, size: ThumbnailSize = 256
 ) -> Response:
     """An upright JPEG that fits in a square of `size` pixels."""
-
-    def render() -> bytes:
-        picture, jpeg = decode_image(_original(service, project, image_id)[1], size), io.BytesIO()
-        picture.thumbnail((size, size))
-        picture.save(jpeg, "JPEG", quality=85)
-        return jpeg.getvalue()
-
-    data = await anyio.to_thread.run_sync(render, limiter=service.thumbnail_threads)
-    return Response(data, media_type="image/jpeg", headers=NO_STORE)
+    return await thumbnail_reply(service, lambda: _original(service, project, image_id)[1], size)
 
 
 @router.post("/images/move", openapi_extra=needs("teach"), **MAKES_JOB)
