@@ -19,10 +19,6 @@ class Selection:
     #: The parent's classes that lost all its shots, and are kept by others that were stored but unused.
     refilled: frozenset[int] = frozenset()
 
-    @property
-    def ledger(self) -> TrainingSet:
-        return self.training_set
-
     @cached_property
     def new_shots(self) -> dict[int, int]:
         """Those that the parent did not learn under the same class."""

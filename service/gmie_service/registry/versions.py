@@ -69,9 +69,6 @@ def training_set(session: Session, project_id: str, number: int | None) -> Train
     return TrainingSet() if data is None else TrainingSet.from_bytes(data)
 
 
-ledger = training_set
-
-
 def shot_counts(session: Session, project_id: str, number: int | None) -> dict[int, int]:
     """Class id to the shots that the version learned. Much quicker than its training set."""
     data = session.scalar(select(Version.shot_counts).filter_by(project_id=project_id, number=number))

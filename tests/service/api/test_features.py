@@ -14,7 +14,7 @@ from PIL import Image
 from gmie_core.vision.embedding import Embedder
 from gmie_core.vision.views import CROPS
 from gmie_service.registry import jobs
-from gmie_worker.heartbeat import Heartbeat, StoppingError
+from gmie_worker.heartbeat import Heartbeat, MakeWayError
 from tests.support.api import Api, ok, parts, refused
 from tests.support.local_service import LocalService, local, local_service, photo, photos  # noqa: F401
 from tests.support.pictures import zipped
@@ -120,7 +120,7 @@ def test_a_job_that_makes_way_after_every_chunk_embeds_nothing_twice(local, embe
 
     def make_way(self, resumable):
         turns.append(resumable)
-        raise StoppingError
+        raise MakeWayError
 
     monkeypatch.setattr(Heartbeat, "checkpoint", make_way)
     local.teach("A", photos(0, 100), dry_run=dry_run)

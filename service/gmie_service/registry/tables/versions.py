@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import (
     ForeignKeyConstraint,
 )
-from sqlalchemy.orm import Mapped, mapped_column, synonym
+from sqlalchemy.orm import Mapped, mapped_column
 
 from gmie_core.vision.views import Region
 from gmie_service.registry.database import Now
@@ -35,7 +35,6 @@ class Version(Table):
     manifest: Mapped[dict[str, Any]] = mapped_column(deferred=True)
     #: A packed `TrainingSet`.
     training_set: Mapped[bytes] = mapped_column("ledger", deferred=True)
-    ledger = synonym("training_set")
     #: How many shots of each class it learned, packed, so that a list of versions unpacks no training set.
     shot_counts: Mapped[bytes] = mapped_column(deferred=True, nullable=True)
     created_at: Mapped[float] = mapped_column(default=Now())
@@ -82,4 +81,3 @@ class Evaluation(Table):
     figures: Mapped[dict[str, Any]]
     #: Packed `ImageResults`.
     image_results: Mapped[bytes] = mapped_column("outcomes")
-    outcomes = synonym("image_results")
