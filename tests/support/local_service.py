@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import uvicorn
 from PIL import Image
 
@@ -50,7 +51,9 @@ class LocalService:
         self.registry.migrate()
         self._woken, self._stopping, self._working = threading.Event(), threading.Event(), threading.Lock()
         service = Service(self.settings, self.registry, self, loopback=True)
-        self.context = Context(self.settings, self.registry, service.backbones, self._stopping, "local")
+        self.context = Context(
+            self.settings, self.registry, service.backbones, self._stopping, "local", torch.device("cpu")
+        )
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
