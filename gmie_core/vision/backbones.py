@@ -15,8 +15,8 @@ from gmie_core.vision.errors import BackboneError
 PRESETS = {
     "fast": "mobilenet-v3+colour",
     "light": "dinov2-small+colour",
-    "default": "siglip-base+dinov2-small",
-    "accurate": "siglip-base+dinov2-base",
+    "default": "siglip-base+dinov2-small+colour",
+    "accurate": "siglip-base+dinov2-base+colour",
 }
 MAX_ENCODERS = 4
 

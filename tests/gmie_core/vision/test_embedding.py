@@ -25,18 +25,19 @@ def test_the_default_runs_in_int8_close_to_float32(default, eager, drawings):
     assert (default.runtime, eager.runtime) == ("onnx-int8", "torch-float32")
     assert default.fingerprint == eager.fingerprint
     ours, reference = default.embed(drawings[:3]), eager.embed(drawings[:3])
-    assert ours.shape == (3, 768 + 384)
+    assert ours.shape == (3, 768 + 384 + 125)
     for part, exact in zip(default.split(ours), eager.split(reference), strict=True):
         assert torch.cosine_similarity(part, exact).min() > 0.98
 
 
 def test_the_presets_fingerprints_never_change(default, light):
-    assert default.fingerprint == "0d95a4100b332bb2880e820c644c309a"
-    assert light.fingerprint == "696601a016097eece6d8144e62520bb5"
+    assert default.fingerprint == "7409ffeff7ce677b68f4e6d853f99bb7"
+    assert light.fingerprint == "96dfc5cfccf99ca9173c8e9db471fe29"
 
 
 def test_the_manifest_names_each_networks_revision(default):
-    revisions = {encoder["name"]: encoder["revision"][:7] for encoder in default.describe()["encoders"]}
+    *networks, _ = default.describe()["encoders"]
+    revisions = {network["name"]: network["revision"][:7] for network in networks}
     assert revisions == {"siglip-base": "7fd15f0", "dinov2-small": "4610ca1"}
 
 
@@ -67,7 +68,7 @@ def test_lamps_that_differ_only_in_colour_are_told_apart(preset, real_data, ligh
     assert (head.classify(tests) == torch.tensor(labels["test"])).float().mean() >= 0.95
 
 
-def test_the_colour_histogram_shares_a_colour_between_levels_and_favours_the_centre():
+def test_the_colour_histogram_shares_a_colour_between_levels_and_favours_the_centre_and_the_vivid():
     colour = load_embedder("colour")
     (plain,) = colour.embed([Image.new("RGB", (9, 9), (255, 0, 16))]).square().view(1, 5, 5, 5)
     torch.testing.assert_close(plain[4, 0, :2], torch.tensor([0.749, 0.251]), atol=1e-3, rtol=0)
@@ -76,6 +77,9 @@ def test_the_colour_histogram_shares_a_colour_between_levels_and_favours_the_cen
     (shares,) = colour.embed([framed]).square().view(1, 5, 5, 5)
     assert shares[4, 0, 0] > shares[0, 0, 4] > 0.3
     assert shares.sum() == pytest.approx(1)
+    lamp = Image.new("RGB", (100, 100), "white")
+    lamp.paste("red", (40, 40, 60, 60))
+    assert colour.embed([lamp]).square().view(5, 5, 5)[4, 0, 0] > 0.5
 
 
 def test_an_encoder_gives_the_same_alone_and_in_company(light, drawings, drawing_files):

@@ -28,7 +28,7 @@ def test_names_alone_find_their_photos_with_siglips_own_cosine(default, real_dat
     exact = normalize(tower.build()(torch.from_numpy(tower.tokenise(NAMES))))
     cosines = normalize(default.split(embeddings)[0]) @ exact.T
     torch.testing.assert_close(embeddings @ names.T, cosines, atol=0.005, rtol=0)
-    assert not default.split(names)[1].any()
+    assert not names[:, 768:].any()
 
 
 def test_a_backbone_without_siglip_reads_no_names(light):
@@ -66,8 +66,8 @@ def test_any_text_gets_an_embedding_that_does_not_depend_on_the_others(default):
 
 
 def test_folders_make_the_same_backbone_as_the_preset(default, folder):
-    copied = load_embedder(f"{folder}+dinov2-small", device="cpu", threads=2)
-    assert (copied.name, copied.fingerprint) == (f"{folder}+dinov2-small", default.fingerprint)
+    copied = load_embedder(f"{folder}+dinov2-small+colour", device="cpu", threads=2)
+    assert (copied.name, copied.fingerprint) == (f"{folder}+dinov2-small+colour", default.fingerprint)
     assert torch.equal(copied.embed_names(NAMES[:1]), default.embed_names(NAMES[:1]))
 
 
