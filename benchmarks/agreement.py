@@ -13,8 +13,9 @@ from gmie_core.method import Head, run_session
 from gmie_core.protocol.datasets import Sample, group_by_label, load_dataset
 from gmie_core.protocol.embeddings import Embeddings
 from gmie_core.vision.cores import available_cores
-from gmie_core.vision.embedding import Embedder, load_embedder
-from gmie_core.vision.onnx_runtime import OnnxRuntime, backbone_graph
+from gmie_core.vision.embedding import Embedder, Encoder, load_embedder
+from gmie_core.vision.runtimes.graph_cache import network_graph
+from gmie_core.vision.runtimes.onnx_runtime import OnnxRuntime
 
 SHOTS = 5
 
@@ -28,9 +29,16 @@ def draw_shots(labels: Tensor, seed: int) -> Tensor:
     return torch.cat([order[labels[order] == label][:SHOTS] for label in labels.unique()])
 
 
+def in_float32(encoder: Encoder, threads: int) -> Encoder:
+    """On a graph that equals torch to rounding, and runs faster."""
+    if encoder.runtime != "onnx-int8":
+        return encoder
+    return Encoder(encoder.source, OnnxRuntime(network_graph(encoder.source, allow_int8=False), threads))
+
+
 def main(
     data: Annotated[Path, typer.Argument(help="Holds grocery/ and cifar100/.")],
-    presets: Annotated[str, typer.Option(help="Others to measure, with commas.")] = "fast",
+    presets: Annotated[str, typer.Option(help="Others to measure, with commas.")] = "",
     datasets: str = "grocery,cifar100",
     seeds: int = 10,
     train_per_class: int = 16,
@@ -38,9 +46,8 @@ def main(
     threads: int = available_cores(),
 ) -> None:
     tuned = load_embedder("default", threads=threads)
-    # This graph equals torch to rounding, and runs twice as fast.
-    reference = OnnxRuntime(backbone_graph(tuned.backbone, allow_int8=False), threads)
-    embedders = {"float32": Embedder(tuned.backbone, reference, torch.device("cpu")), "tuned": tuned}
+    reference = Embedder([in_float32(encoder, threads) for encoder in tuned.encoders])
+    embedders = {"float32": reference, "tuned": tuned}
     pairs = list(product(embedders, repeat=2))
     for preset in presets.replace(",", " ").split():
         embedders[preset] = load_embedder(preset, threads=threads)

@@ -26,7 +26,10 @@ print(json.dumps([session.run(["label"], {"image": image})[0][0] or None for ima
 
 
 def main(
-    data: Annotated[Path, typer.Argument(help="Holds grocery/.")], classes: int = 40, photos: int = 500
+    data: Annotated[Path, typer.Argument(help="Holds grocery/.")],
+    classes: int = 40,
+    photos: int = 500,
+    backbone: str = "default",
 ) -> None:
     """The photos are drawn from all 81 classes, so some are of classes that were not taught."""
     paths = random.Random(0).sample(
@@ -34,7 +37,7 @@ def main(
     )
     with TemporaryDirectory() as folder:
         file = Path(folder, "classifier.onnx")
-        with Server(folder) as server, Api(server) as api:
+        with Server(folder, backbone=backbone) as server, Api(server) as api:
             teach_groceries(server, data, classes)
             served = [result["label"] for result in api.predict([path.read_bytes() for path in paths])]
             file.write_bytes(api.get(f"/versions/{classes}/export").raise_for_status().content)

@@ -49,7 +49,7 @@ def main(
 ) -> None:
     images = cycle(varied_images(data))
     phone = (data / PHONE_PHOTO).read_bytes()
-    with TemporaryDirectory() as folder, Server(folder) as server, Api(server) as api:
+    with TemporaryDirectory() as folder, Server(folder, backbone="default") as server, Api(server) as api:
         teach_groceries(server, data, 10)
         rows = [["Ten classes taught", *memory(server)]]
         for fifth in range(1, 6):
