@@ -13,35 +13,14 @@ import numpy as np
 import typer
 
 from benchmarks.harness import MB, class_folders, memory, post, print_table, shop_photos
+from benchmarks.synthetic import queue_synthetic
 from gmie_core.vision.embedding import Embedder, load_embedder
-from gmie_service.registry import Registry, garbage, images, projects, teaching
-from gmie_service.registry.blobs import project_folder
-from gmie_service.registry.plans import StoredFile
-from gmie_service.registry.submissions import Submission
+from gmie_service.registry import Registry
 from gmie_service.settings import Settings
 from tests.support.api import Api
 from tests.support.processes import Server, eventually
 
 SHOTS = 5
-
-
-def fill(registry: Registry, embedder: Embedder, name: str, classes: int) -> None:
-    """Queue a job whose images all have embeddings already, so the worker never looks for their files."""
-    with registry.database.write() as session:
-        project_id = projects.create(session, name, embedder.name).id
-    folder = f"{project_folder(project_id)}/synthetic"
-    examples = [
-        teaching.Example(StoredFile(f"{n}.jpg", f"{folder}/{n}", f"{n:064x}", 1), "shot", f"old {n // SHOTS}")
-        for n in range(classes * SHOTS)
-    ]
-    with garbage.provisional(registry, folder):
-        teaching.teach(registry, Submission(project_id), teaching.Upload(folder, examples))
-    random = np.random.default_rng(0)
-    centres = random.normal(size=(classes, embedder.dimension)).repeat(SHOTS, axis=0)
-    vectors = centres + 0.7 * random.normal(size=centres.shape)
-    with registry.database.write() as session:
-        ids = images.places(session, project_id, 2**62)
-        images.save_embeddings(session, embedder.fingerprint, dict(zip(ids, vectors, strict=True)))
 
 
 def seconds_of(action: Callable[[], object]) -> float:
@@ -63,11 +42,11 @@ def teach_and_recognise(api: Api, name: str, photos: list[bytes]) -> None:
 def measure(data: Path, embedder: Embedder, classes: int, repeats: int) -> list[object]:
     lessons = [[path.read_bytes() for path in folder[:SHOTS]] for folder in class_folders(data, "train")[::7]]
     with TemporaryDirectory() as folder:
-        server = Server(folder)
+        server = Server(folder, backbone=embedder.name)
         registry = Registry.open(Settings(data_dir=server.data_dir))
-        registry.database.migrate()
-        fill(registry, embedder, "few", 10)
-        fill(registry, embedder, "many", classes)
+        registry.migrate()
+        queue_synthetic(registry, embedder, "few", 10, SHOTS)
+        queue_synthetic(registry, embedder, "many", classes, SHOTS)
         with server, Api(server, "many") as api, Api(server, "few") as few:
             eventually(lambda: api.items("/versions") and few.items("/versions"), 3600, 0.5)
             teach_and_recognise(api, "warm-up", lessons.pop())

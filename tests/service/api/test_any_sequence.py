@@ -150,7 +150,7 @@ class Walk:
 
     def step(self, operation):
         before = vars(self).copy()
-        self.asked, self.retired, findings = set(), set(), []
+        self.asked, self.retired, findings, harmless = set(), set(), [], False
         if request := operation(self):
             method, path, body = request
             dry_run = body is not None and self.chance.random() < 0.1
@@ -158,9 +158,10 @@ class Walk:
             reply = self.api.request(method, path, **options)
             assert reply.status_code in (200, 409), reply.text
             findings = reply.json().get("findings", [])
-            self.look()
-            if dry_run or reply.status_code == 409:
-                assert all(vars(self)[name] == before[name] for name in ("project", "classes", "images"))
+            harmless = dry_run or reply.status_code == 409
+        self.look()
+        for name in ("project", "classes", "images") if harmless else ():
+            assert vars(self)[name] == before[name]
         if operation is not Walk.activate:
             self.check_nothing_returned(before, findings)
         self.check_no_class_left_unsaid(before, findings)

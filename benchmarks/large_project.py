@@ -1,0 +1,201 @@
+"""Every route and command on a small and a large project, and predict beside many waiting clients.
+
+Both projects have the same classes, and every list is asked for a page of 100 items. Their
+images are tiny and their embeddings synthetic, so the times are those of everything but the backbone.
+"""
+
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from http.client import HTTPConnection
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+from sqlalchemy import insert, select, update
+
+from benchmarks.harness import post, print_table
+from benchmarks.synthetic import photo, queue_synthetic
+from gmie_core.vision.embedding import load_embedder
+from gmie_service.registry import Registry, projects
+from gmie_service.registry.database import Now
+from gmie_service.registry.ids import new_token
+from gmie_service.registry.tables import Evaluation, GraphSnapshot, Job, Version
+from gmie_service.settings import Settings
+from tests.support.api import Api, ok, parts
+from tests.support.pictures import zipped
+from tests.support.processes import GMIE, Server, eventually
+
+BACKBONE = "colour"
+CLASSES = 100
+PAGE = 100
+SMALL = (1000, 100)
+WAITING = 300
+PROJECT = "/v1/projects/{project}"
+
+
+def repeat_first_version(registry: Registry, versions: int) -> None:
+    """Copies of its rows stand for a long history."""
+    with registry.database.write() as session:
+        project = projects.named(session, "default")
+        first = {
+            kind: session.execute(select(kind.__table__)).mappings().all()
+            for kind in (Job, Version, GraphSnapshot, Evaluation)
+        }
+        for number in range(2, versions + 1):
+            job_id = new_token()
+            own: dict[Any, dict[str, object]] = {
+                Job: {"id": job_id, "position": project.next_id(), "version": number, "details": None},
+                Version: {"number": number, "parent": number - 1, "job_id": job_id},
+            }
+            for kind, rows in first.items():
+                copies = [{**row, **own.get(kind, {"version": number})} for row in rows]
+                session.execute(insert(kind.__table__), copies)
+        project.active_version = versions
+
+
+def seconds_of(action: Callable[[], object], repeats: int = 1) -> float:
+    """The quickest, which other work on the machine disturbs least."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - started)
+    return min(times)
+
+
+def time_reads(api: Api, repeats: int) -> Iterator[tuple[str, float]]:
+    """Every GET that the service describes."""
+    api.run("POST", "/inbox", files=parts("images", [photo() for _ in range(PAGE)]))
+    values = {
+        "project": api.project,
+        "class_id": api.items("/classes", limit=1)[0]["id"],
+        "image_id": api.items("/images", limit=1)[0]["id"],
+        "item_id": api.items("/inbox", limit=1)[0]["id"],
+        "job_id": api.items("/jobs", limit=1)[0]["id"],
+        "number": api.read(api.itself)["active_version"],
+    }
+    for path, methods in api.read(api.root("/openapi.json"))["paths"].items():
+        if "get" in methods:
+            paged = any(each["name"] == "limit" for each in methods["get"].get("parameters", []))
+            url, query = api.root(path.format(**values)), {"limit": PAGE} if paged else {}
+            whole = path.endswith(("/dataset", "/export"))
+            seconds = seconds_of(
+                lambda url=url, query=query: api.get(url, params=query).raise_for_status(),  # type: ignore[misc]
+                1 if whole else repeats,
+            )
+            yield f"GET {path.replace(PROJECT, 'P')}{' (a page)' * paged}", seconds
+
+
+def time_changes(api: Api) -> Iterator[tuple[str, float]]:
+    """Each until its job has ended."""
+    classes = [each["id"] for each in api.items("/classes", limit=4)]
+    images = [each["id"] for each in api.items("/images", limit=6)]
+    item = api.items("/inbox", limit=1)[0]["id"]
+
+    def five() -> dict[str, Any]:
+        return {"files": parts("images", [photo() for _ in range(5)])}
+
+    for method, path, ids, body in [
+        ("POST", "/predict", (), five()),
+        ("POST", "/classes", (), five() | {"data": {"name": "new"}}),
+        ("POST", "/classes/{}/images", classes[:1], five()),
+        ("POST", "/corrections", (), five() | {"data": {"name": "new"}}),
+        ("POST", "/negatives", (), five()),
+        ("POST", "/sessions", (), {"files": {"archive": zipped({"other/1.png": photo()})}}),
+        ("POST", "/inbox", (), five()),
+        ("POST", "/inbox/labels", (), {"json": {"labels": [{"ids": [item], "name": "new"}]}}),
+        ("PATCH", "/images/{}", images[:1], {"json": {"class_id": classes[1]}}),
+        ("DELETE", "/images/{}", images[1:2], {}),
+        ("POST", "/images/move", (), {"json": {"ids": images[2:4], "role": "test"}}),
+        ("POST", "/images/delete", (), {"json": {"ids": images[4:]}}),
+        ("PATCH", "/classes/{}", classes[:1], {"json": {"name": "renamed"}}),
+        ("POST", "/classes/{}/restore", classes[:1], {}),
+        ("POST", "/classes/{}/merge", classes[2:3], {"json": {"into": classes[1]}}),
+        ("POST", "/versions/{}/activate", [1], {}),
+    ]:
+        at_once = path in ("/predict", "/versions/{}/activate") or (method, path) == ("PATCH", "/classes/{}")
+        started = time.perf_counter()
+        ok(api.request(method, path.format(*ids), params={} if at_once else {"wait": 3600}, **body))
+        yield f"{method} P{path.replace('{}', '{id}')}", time.perf_counter() - started
+
+
+def time_commands(server: Server, folder: Path) -> Iterator[tuple[str, float]]:
+    (picture := folder / "photo.png").write_bytes(photo())
+    remote, local = ["--url", server.url], ["--data-dir", server.data_dir]
+    for command in [
+        *([name, *remote] for name in ("projects", "classes", "versions", "history")),
+        ["predict", picture, *remote],
+        ["activate", 2, *remote],
+        ["backup", folder / "backup.zip", *local],
+        ["restore", folder / "backup.zip", "--data-dir", folder / "restored"],
+        ["prune", "--dry-run", *local],
+    ]:
+        started = time.perf_counter()
+        subprocess.run([*GMIE, *map(str, command)], check=True, capture_output=True)
+        yield f"gmie {command[0]}", time.perf_counter() - started
+
+
+def time_waiting(api: Api, registry: Registry, repeats: int) -> Iterator[tuple[str, float]]:
+    """The clients wait for a job that is put off for an hour."""
+    port, job_id = api.server.port, api.items("/jobs", limit=1)[0]["id"]
+    with registry.database.write() as session:
+        session.execute(update(Job).filter_by(id=job_id).values(status="queued", due_at=Now() + 3600))
+    with closing(HTTPConnection("127.0.0.1", port)) as connection, ExitStack() as waiting:
+
+        def mean_predict() -> float:
+            path = f"{PROJECT.format(project=api.project)}/predict"
+            return float(np.mean([post(connection, path, photo()) for _ in range(100 * repeats)]))
+
+        mean_predict()
+        yield "predict, mean", mean_predict()
+        for _ in range(WAITING):
+            client = waiting.enter_context(socket.create_connection(("127.0.0.1", port)))
+            client.sendall(f"GET /v1/jobs/{job_id}?wait=3000 HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n".encode())
+        mean_predict()
+        yield f"predict, mean, beside {WAITING} waiting clients", mean_predict()
+    ok(api.post(api.root(f"/v1/jobs/{job_id}/cancel")))
+
+
+def measure(images: int, versions: int, repeats: int, everything: bool) -> dict[str, float]:
+    with TemporaryDirectory() as folder:
+        server = Server(folder, backbone=BACKBONE)
+        registry = Registry.open(Settings(data_dir=server.data_dir))
+        registry.migrate()
+        queue_synthetic(registry, load_embedder(BACKBONE), "default", CLASSES, images // CLASSES)
+        with server, Api(server) as api:
+            api.timeout = 3600  # type: ignore[assignment]
+            eventually(lambda: api.items("/versions"), 3600, 0.5)
+            repeat_first_version(registry, versions)
+            times = dict(time_reads(api, repeats))
+            if everything:
+                times |= dict(time_changes(api)) | dict(time_commands(server, Path(folder)))
+            return times | dict(time_waiting(api, registry, repeats))
+
+
+def main(
+    images: int = 100_000,
+    versions: int = 2000,
+    repeats: Annotated[int, typer.Option(min=1)] = 9,
+    everything: Annotated[bool, typer.Option("--everything/--reads-only")] = True,
+) -> None:
+    small, large = (measure(*size, repeats, everything) for size in (SMALL, (images, versions)))
+    sizes = [f"{n:,} images, {v:,} versions, ms" for n, v in (SMALL, (images, versions))]
+    rows = [
+        [
+            f"`{name}`",
+            f"{1000 * small[name]:,.1f}",
+            f"{1000 * large[name]:,.1f}",
+            f"{large[name] / small[name]:.1f}",
+        ]
+        for name in small
+    ]
+    print_table(["", *sizes, "Ratio"], rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)
