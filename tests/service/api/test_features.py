@@ -11,6 +11,7 @@ import pytest
 import torch
 from PIL import Image
 
+from gmie_core.vision.backbones import PRESETS
 from gmie_core.vision.embedding import Embedder
 from gmie_core.vision.views import CROPS
 from gmie_service.registry import jobs
@@ -100,7 +101,7 @@ def test_a_change_of_backbone_embeds_only_for_the_new_encoder_and_only_once(loca
         job = ok(local.post("/backbone", json={"backbone": "fast"}), 202)
         assert ok(local.ask([pair(1, 0, 50)]))["version"] == 2
     assert local.ended(job)["report"] == compared["report"]
-    assert local.read(local.itself)["backbone"] == "mobilenet-v3+colour"
+    assert local.read(local.itself)["backbone"] == PRESETS["fast"]
     assert embedded == {"colour": views, "mobilenet-v3": views}
 
 
@@ -176,6 +177,7 @@ def test_released_data_moves_to_the_default_backbone_and_back_with_nothing_lost(
         assert [api.read(page) for page in ("/classes", "/images")] == stored
         assert (api.read(api.itself), api.predict(asked)) == (before, answers)
         for row, row_before in zip(api.items("/accuracy"), history, strict=False):
-            assert row == row_before
+            # The interval counts scenes, which are only known once a job has looked at the photos.
+            assert row | {"served_interval": None} == row_before | {"served_interval": None}
         taught = api.teach("blotches", photos(0, 1))
         assert api.read(f"/versions/{taught['version']}")["backbone"]["name"] == before["backbone"]
