@@ -2,6 +2,9 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import httpx
@@ -63,6 +66,7 @@ class Connection:
         *,
         query: dict[str, Any] | None = None,
         on_upload: Callable[[int], None] | None = None,
+        stream: bool = False,
         **arguments: Any,
     ) -> httpx.Response:
         """Send a request, again while the service says it is overloaded. None in `query` is left out."""
@@ -70,26 +74,50 @@ class Connection:
         request = self._http.build_request(method, path, params=params, **arguments)
         if on_upload and isinstance(request.stream, httpx.SyncByteStream):
             request.stream = _CountedStream(request.stream, on_upload)
-        response = self._send_once(request)
+        response = self._send_once(request, stream)
         for _ in range(RETRIES):
             pause = response.headers.get("Retry-After", "")
             if response.status_code != httpx.codes.SERVICE_UNAVAILABLE or not pause.isdecimal():
                 break
             time.sleep(min(int(pause), LONGEST_PAUSE_SECONDS))
-            response = self._send_once(request)
+            response = self._send_once(request, stream)
         if not response.is_success:
-            raise RefusedError(response.status_code, self._detail(response))
+            raise self._refusal(response)
         return response
 
-    def _send_once(self, request: httpx.Request) -> httpx.Response:
+    def download(self, path: str, file: Path) -> None:
+        """Save a reply of any size. The file appears only when it is whole."""
+        with TemporaryDirectory(prefix=".gmie-", dir=file.parent) as folder:
+            partial = Path(folder, "partial")
+            with (
+                closing(self.send("GET", path, stream=True)) as response,
+                partial.open("wb") as target,
+                self._reaching(),
+            ):
+                target.writelines(response.iter_bytes())
+            partial.replace(file)
+
+    def _send_once(self, request: httpx.Request, stream: bool) -> httpx.Response:
+        with self._reaching():
+            response = self._http.send(request, stream=stream)
+            if not response.is_success:
+                response.read()
+            return response
+
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
         try:
-            return self._http.send(request)
+            yield
         except httpx.RequestError as error:
             cause = str(error).rstrip(".") or type(error).__name__
             raise UnreachableError(f"No answer from {self._url}: {cause}.") from error
 
-    def _detail(self, response: httpx.Response) -> str:
+    def _refusal(self, response: httpx.Response) -> RefusedError:
         if response.headers.get("Content-Type", "").startswith("application/problem+json"):
-            return str(response.json().get("detail", response.reason_phrase))
+            problem = response.json()
+            return RefusedError(
+                response.status_code, str(problem.get("detail", response.reason_phrase)), problem
+            )
         target = f", to {response.headers['Location']}" if response.has_redirect_location else ""
-        return f"{self._url} answered {response.status_code} {response.reason_phrase}{target}."
+        detail = f"{self._url} answered {response.status_code} {response.reason_phrase}{target}."
+        return RefusedError(response.status_code, detail)

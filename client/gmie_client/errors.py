@@ -1,5 +1,7 @@
 """What the client raises. Each message names the cause."""
 
+from typing import Any
+
 from gmie_client.models import Job
 
 
@@ -12,11 +14,12 @@ class UnreachableError(GmieError):
 
 
 class RefusedError(GmieError):
-    """The service answered with an error; `status` is its HTTP status."""
+    """The service answered with an error. `status` is its HTTP status, and `problem` the whole reply."""
 
-    def __init__(self, status: int, detail: str) -> None:
+    def __init__(self, status: int, detail: str, problem: dict[str, Any] | None = None) -> None:
         super().__init__(detail)
-        self.status = status
+        self.status, self.problem = status, problem or {}
+        self.code: str | None = self.problem.get("code")
 
 
 class JobFailedError(GmieError):

@@ -4,12 +4,13 @@ import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from zipfile import ZipFile, ZipInfo
 
 ImageSource = str | os.PathLike[str] | bytes | tuple[str, bytes]
 """A path, an encoded image, or a file name with an encoded image."""
 ImageSources = ImageSource | Iterable[ImageSource]
+Folder = str | os.PathLike[str]
 Part = tuple[str, tuple[str, bytes | io.RawIOBase]]
 
 CHUNK_BYTES = 1 << 20
@@ -83,11 +84,12 @@ class ZippedFolders(io.RawIOBase):
     """An uncompressed ZIP of folders, each under its own name, that is made while it is read."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
-        self._entries = [
-            (printable(f"{folder_name(folder)}/{path.relative_to(folder).as_posix()}"), path)
-            for folder in folders
-            for path in files_under(folder)
-        ]
+        """A file among the folders goes in as it is."""
+        self._entries = []
+        for folder in folders:
+            for path in files_under(folder) if folder.is_dir() else [folder]:
+                name = PurePosixPath(folder_name(folder), *path.relative_to(folder).parts)
+                self._entries.append((printable(str(name)), path))
         self._chunks = self._write()
 
     def _write(self) -> Iterator[bytes]:
@@ -126,6 +128,16 @@ def file_parts(field: str, sources: ImageSources) -> list[Part]:
             path = Path(source)
             parts.append((field, (printable(path.name), FileOnDemand(path))))
     return parts
+
+
+def folders_part(folders: Iterable[Folder | Iterable[Folder]]) -> Part:
+    """The multipart entry `archive`, for folders that are given one by one or in lists."""
+    paths = [
+        Path(folder)
+        for each in folders
+        for folder in ([each] if isinstance(each, str | os.PathLike) else each)
+    ]
+    return "archive", ("folders.zip", ZippedFolders(paths))
 
 
 def _as_list(sources: ImageSources) -> Iterable[ImageSource]:

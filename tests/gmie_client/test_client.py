@@ -80,9 +80,37 @@ def test_it_teaches_folders_and_archives(client, tmp_path):
     write_photos(tmp_path / "shop/train/Crème", 0)
     write_photos(tmp_path / "shop/test/Crème", 0, [5])
     write_photos(tmp_path / "more/Kiwi", 1)
-    client.teach_folders(tmp_path / "shop")
+    client.teach_folders([tmp_path / "shop"])
     client.teach_archive(shutil.make_archive(tmp_path / "more", "zip", tmp_path / "more"))
     assert counts(client) == {"Crème": (2, 1), "Kiwi": (2, 0)}
+
+
+def test_it_handles_details_regions_and_many_images_at_once(client):
+    [kiwi] = client.teach("Kiwi", drawings(0, 4), group="Fruit", metadata={"sku": 7}).class_ids
+    [leek] = client.teach("Leek", drawings(1, 2), drawing(0, 9)).class_ids
+    client.add_images(kiwi, test_images=drawing(0, 8))
+    changed = client.change_class(kiwi, description="a disc", group=None)
+    assert (changed.description, changed.group, changed.metadata) == ("a disc", None, {"sku": 7})
+
+    regions = [(0, 0, 1, 1), (0, 0, 0.5, 0.5)]
+    whole, corner = client.predict(drawing(0, 0), regions=regions).results
+    assert ([whole.region, corner.region], whole.metadata) == (regions, {"sku": 7})
+    assert [(each.class_id, each.predicted_class_id) for each in client.mistakes(3, class_id=leek)] == [
+        (leek, kiwi)
+    ]
+
+    first, second, third, _ = (image.id for image in client.images(kiwi, "shot"))
+    client.move_images([first, second], role="test")
+    job = client.delete_images([second, third])
+    assert counts(client) == {"Kiwi": (1, 2), "Leek": (2, 1)}
+    with pytest.raises(RefusedError) as raised:
+        client.cancel(job.id)
+    assert raised.value.code == "job_ended"
+
+    webhook = client.create_webhook("http://127.0.0.1:1/unused", ["drift.detected"])
+    assert [each.id for each in client.webhooks()] == [webhook.id]
+    client.delete_webhook(webhook.id)
+    assert client.webhooks() == []
 
 
 def test_a_refusal_carries_the_status_and_the_cause(client):

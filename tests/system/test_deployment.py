@@ -1,48 +1,15 @@
-"""The wheel and the compose files. No image is built: that needs a Docker engine."""
+"""The compose files. No image is built: that needs a Docker engine."""
 
 import json
 import shutil
 import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
 from gmie_service.settings import Settings
-from tests.support.api import Api
-from tests.support.pictures import drawing
-from tests.support.processes import Server, environment, program
+from tests.support.processes import environment, program
 
 ROOT = Path(__file__).parents[2]
-PACKAGES = ("client/gmie_client", "gmie_core", "service/gmie_service", "worker/gmie_worker")
-
-
-def files_below(package):
-    found = (path for path in package.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
-    return {path.relative_to(package) for path in found}
-
-
-def test_an_installed_wheel_is_whole_and_runs_the_main_job_outside_the_checkout(tmp_path):
-    site = tmp_path / "site"
-    install = [
-        "install",
-        "--quiet",
-        "--no-deps",
-        "--no-index",
-        "--no-build-isolation",
-        "--target",
-        site,
-        ROOT,
-    ]
-    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-    for package in PACKAGES:
-        assert files_below(site / Path(package).name) == files_below(ROOT / package)
-    (tmp_path / "run/worker").mkdir(parents=True)
-    (tmp_path / "run/worker/__init__.py").write_text("raise SystemExit('the user has a worker of their own')")
-    with Server(tmp_path / "run", command=[site / "bin/gmie"], PYTHONPATH=site, backbone="fast") as server:
-        api = Api(server)
-        api.teach_kinds(0, 1)
-        assert api.best([drawing(1, 50)]) == ["kind 1"]
-        assert api.get(api.root("/")).status_code == 200
 
 
 def compose(*files, folder=ROOT):

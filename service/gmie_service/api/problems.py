@@ -14,7 +14,7 @@ from starlette.formparsers import MultiPartException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gmie_core.vision.errors import BackboneError, ConversionError
+from gmie_core.vision.errors import BackboneError, ConversionError, CudaFaultError, CudaUnusableError
 from gmie_service.api.schemas.common import Problem
 from gmie_service.errors import OutageError, ServiceError, is_disk_full
 
@@ -53,6 +53,12 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(BackboneError)
     async def no_backbone(_: Request, error: BackboneError) -> JSONResponse:
+        return problem(503, str(error))
+
+    @app.exception_handler(CudaFaultError)
+    @app.exception_handler(CudaUnusableError)
+    async def no_gpu(request: Request, error: Exception) -> JSONResponse:
+        request.app.state.service.end_after(error)
         return problem(503, str(error))
 
     @app.exception_handler(ConversionError)

@@ -13,20 +13,20 @@ from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import httpx
+import psutil
 import typer
 from rich.text import Text
 
 from gmie_client import Client
 from gmie_client.cli import terminal
 from gmie_client.cli.history import print_history
+from gmie_client.cli.jobs import print_job, run_with_progress
 from gmie_client.cli.predict import classify, print_predictions
-from gmie_client.cli.teach import print_job, run_with_progress
-from gmie_client.cli.terminal import UsageError, count, out, plain
+from gmie_client.cli.terminal import UsageError, count, out
 from gmie_client.uploads import files_under
 
 # Any other setting could point the demo at a real database, store or broker.
 INHERITED_SETTINGS = {"GMIE_BACKBONE", "GMIE_CACHE_DIR", "GMIE_DEVICE", "GMIE_RUNTIME", "GMIE_THREADS"}
-STILL_LOADING = "is being loaded"
 
 
 def demo(
@@ -74,11 +74,9 @@ def _step(title: str, command: str = "") -> None:
 
 
 def _teach(client: Client, session: Path) -> None:
-    names = sorted(plain(folder.name) for folder in (session / "train").iterdir())
+    names = list((session / "train").iterdir())
     _step(f"Teach {count(len(names), 'class')}", "gmie teach")
-    if len(names) > 1:
-        out.print(", ".join(names), soft_wrap=True)
-    print_job(client, run_with_progress(partial(client.teach_folders, session), list(files_under(session))))
+    print_job(run_with_progress(partial(client.teach_folders, session), list(files_under(session))))
 
 
 @contextmanager
@@ -101,24 +99,28 @@ def _service(folder: Path) -> Iterator[str]:
     }
     # Its errors, and the bar of a first download, go to the terminal.
     process = subprocess.Popen(
-        command, env=environment | {"GMIE_LOG_LEVEL": "error"}, stdout=subprocess.PIPE, text=True
+        command, env=environment | {"GMIE_LOG_LEVEL": "error"}, stdout=subprocess.DEVNULL
     )
     try:
         yield _address_when_ready(process)
     finally:
         process.terminate()
-        process.communicate()
+        process.wait()
 
 
-def _address_when_ready(process: subprocess.Popen[str]) -> str:
+def _address_when_ready(process: subprocess.Popen[bytes]) -> str:
     out.print("Loading the backbone. The first time, it is downloaded and converted.")
-    url = next(iter(process.stdout or ()), "").strip().removeprefix("gmie is at ")
-    while url and process.poll() is None:
-        with suppress(httpx.TransportError):
-            reply = httpx.get(f"{url}/health/ready", trust_env=False)
-            if reply.is_success:
-                return url
-            if STILL_LOADING not in (reason := reply.json()["detail"]):
-                raise UsageError(reason)
-        time.sleep(0.2)
+    with httpx.Client(trust_env=False) as http:
+        while process.poll() is None:
+            with suppress(httpx.TransportError, psutil.NoSuchProcess):
+                for each in psutil.Process(process.pid).net_connections():
+                    if each.status != psutil.CONN_LISTEN:
+                        continue
+                    url = f"http://127.0.0.1:{each.laddr[1]}"
+                    reply = http.get(f"{url}/health/ready")
+                    if reply.is_success:
+                        return url
+                    if reply.json().get("code") != "loading":
+                        raise UsageError(reply.json()["detail"])
+            time.sleep(0.2)
     raise UsageError("The service did not start. Its own message above says why.")

@@ -2,29 +2,20 @@
 
 from collections.abc import Callable
 
-import typer
-
-from gmie_client.cli.history import history
-from gmie_client.cli.predict import predict
-from gmie_client.cli.teach import teach
+from gmie_client.cli.main import create_app
 from gmie_service.cli import keys
 from gmie_service.cli.bench import bench
 from gmie_service.cli.demo import demo
+from gmie_service.cli.gpu import gpu_check
 from gmie_service.cli.maintenance import backup, prune, restore
 from gmie_service.cli.serve import serve, worker
 from gmie_service.cli.train_base import train_base
 
-app = typer.Typer(
-    help="An image classifier that you teach by example.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+app = create_app()
 
 PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Run": (serve, worker, demo),
-    "Use a running service": (teach, predict, history),
-    "Look after an installation": (backup, restore, prune),
+    "Look after an installation": (backup, restore, prune, gpu_check),
     "Check the paper": (bench, train_base),
 }
 for panel, commands in PANELS.items():

@@ -67,7 +67,7 @@ def test_a_dry_run_reports_an_estimate_and_changes_nothing(teach, counts, tmp_pa
     [
         (["a/0-0.jpg", "b/1-0.jpg"], "several folders"),
         (["empty"], "'empty' holds no photos"),
-        (["a.zip", "a"], "Teach a ZIP alone"),
+        (["a.zip", "a"], "Send an archive alone"),
         (["a", "--name", " "], "name is empty"),
         (["a/0-0.jpg", "a.zip.jpg", "--name", "a"], "a.zip.jpg"),
         (["a", "--name", "caf\udce9"], "not valid text"),

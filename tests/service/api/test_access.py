@@ -18,6 +18,7 @@ FOR_PREDICT = {
     "get_project",
     "get_caller",
     "metrics",
+    "give_feedback",
 }
 FOR_ADMIN = {
     "create_project",
@@ -26,6 +27,8 @@ FOR_ADMIN = {
     "create_key",
     "list_keys",
     "revoke_key",
+    "change_backbone",
+    "change_region",
     "create_webhook",
     "list_webhooks",
     "delete_webhook",
