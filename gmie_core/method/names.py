@@ -14,8 +14,8 @@ DECAY = 0.4
 
 
 def class_text(name: str, description: str | None = None) -> str:
-    """What the text tower reads for a class: its description, or else its name as words."""
-    return description or " ".join(name.replace("_", " ").replace("-", " ").split()) or name
+    """What the text tower reads for a class: its description, or else its name."""
+    return description or name
 
 
 @dataclass(frozen=True)
@@ -29,19 +29,22 @@ class Names:
     def none(cls, dimension: int) -> "Names":
         return cls(torch.zeros(0).long(), torch.zeros(0, dimension).half())
 
-    def updated(self, names: Mapping[int, Tensor] | None, class_ids: Tensor) -> "Names":
-        """With `names` in place of older ones, and only for these classes."""
+    def updated(self, names: Mapping[int, Tensor] | None) -> "Names":
+        """With these names [d] by class id. A known class keeps its row."""
+        if not names:
+            return self
         vectors = dict(zip(self.class_ids.tolist(), self.vectors, strict=True))
-        for class_id, vector in (names or {}).items():
+        for class_id, vector in names.items():
             vectors[class_id] = vector.detach().to("cpu", torch.float16)
             if vector.shape != self.vectors.shape[1:] or not vectors[class_id].isfinite().all():
                 raise ValueError(
                     f"The name of class {class_id} must be finite, as [{self.vectors.shape[1]}]."
                 )
-        kept = {class_id: vectors[class_id] for class_id in class_ids.tolist() if class_id in vectors}
-        if not kept:
-            return Names.none(self.vectors.shape[1])
-        return Names(torch.tensor(list(kept)), torch.stack(list(kept.values())))
+        return Names(torch.tensor(list(vectors)), torch.stack(list(vectors.values())))
+
+    def only(self, class_ids: Tensor) -> "Names":
+        kept = torch.isin(self.class_ids, class_ids)
+        return Names(self.class_ids[kept], self.vectors[kept])
 
     def evidence(self, statistics: Statistics, neighbours: Tensor) -> tuple[Tensor | None, Tensor]:
         """What each look adds to its score: a vector [L, d] for the unit embedding, and a bias [L]."""

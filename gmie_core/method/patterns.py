@@ -11,6 +11,7 @@ from gmie_core.method.statistics import Statistics
 SPREAD_PRIOR = 4  # shots' worth of trust in the pooled spread, beside a look's own
 MAX_GAIN = 1.6
 RARITY_PENALTY = 0.05
+USUAL_SHOTS = 5  # a look with fewer is rare, if its class has a larger one
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,17 @@ class Patterns:
         """The whitened means of the looks, moved by the offsets [L, d] that sessions have learned.
 
         The mean of n shots is too long by noise / n in squared length, so its cosines are too small and
-        looks with many images would swallow those with few. The gain makes up for that.
+        looks with many images would swallow those with few. The gain makes up for that. A rare look gets
+        no more of it than a usual one, since it may be a stray photo that resembles many classes.
         """
         looks, owners = statistics.looks, statistics.owners
         patterns = space.whiten(looks.means + offsets)
         lengths = patterns.norm(dim=1).clamp_min(1e-6)
-        excess = space.noise * _relative_spread(statistics) / looks.counts.clamp_min(1)
-        gains = (1 - excess / lengths.square()).clamp_min(MAX_GAIN**-2).rsqrt()
         largest = torch.ones_like(statistics.counts).scatter_reduce_(0, owners, looks.counts, "amax")
-        priors = RARITY_PENALTY * (looks.counts / largest[owners]).log()
+        usual = largest.clamp_max(USUAL_SHOTS)[owners]
+        excess = space.noise * _relative_spread(statistics) / looks.counts.maximum(usual)
+        gains = (1 - excess / lengths.square()).clamp_min(MAX_GAIN**-2).rsqrt()
+        priors = RARITY_PENALTY * (looks.counts / usual).clamp_max(1).log()
         return cls(patterns / lengths[:, None], lengths, gains, priors)
 
     @property

@@ -8,14 +8,14 @@ from torch import Tensor
 
 from gmie_core.method.corrections import remember, still_taught
 from gmie_core.method.graph import Graph
-from gmie_core.method.looks import find_looks
+from gmie_core.method.looks import find_looks, single_looks
 from gmie_core.method.names import Names
 from gmie_core.method.refinement import refine
 from gmie_core.method.settings import SessionSettings
 from gmie_core.method.shots import Shots
 from gmie_core.method.space import Space
 from gmie_core.method.state import State
-from gmie_core.method.statistics import Statistics
+from gmie_core.method.statistics import Looks, Statistics
 
 DEFAULTS = SessionSettings()
 
@@ -46,9 +46,13 @@ def run_session(
     ids. The state keeps the names. `seed` picks the shots that a large class's looks are found from.
     """
     shots = Shots.checked(embeddings, labels, crops, previous.dimension if previous else None)
-    result = _learn(previous, shots, previous.names if previous else None, names, settings, seed, device)
-    known = torch.isin(shots.labels, previous.class_ids if previous else shots.labels[:0])
-    return _remembering(result, shots, torch.arange(len(shots)), known)
+    if settings.plain:
+        shots, names = replace(shots, crops={}), None
+    before = previous.statistics if previous else Statistics.empty(embeddings.shape[1])
+    looks = _looks(before.looks, shots, settings, seed, afresh=False)
+    all_names = (previous.names if previous else Names.none(embeddings.shape[1])).updated(names)
+    result = _learn(previous, before.plus(shots, looks), shots, looks, all_names, settings, device)
+    return _remembering(result, shots, torch.arange(len(shots)), torch.isin(shots.labels, before.class_ids))
 
 
 @torch.inference_mode(False)
@@ -60,6 +64,7 @@ def revise_session(
     *,
     crops: Mapping[int, Tensor] | None = None,
     names: Mapping[int, Tensor] | None = None,
+    merged: Mapping[int, int] | None = None,
     corrected: Collection[int] = (),
     seed: int = 0,
     device: str | torch.device = "cpu",
@@ -67,36 +72,48 @@ def revise_session(
     """Learn afresh from ALL embeddings [n, d] that remain after images were deleted or moved.
 
     Nothing of a deleted image stays. The names carry over, and so do the corrections whose photos remain.
+    `merged` gives, for the id of a class that is gone, the class that it went into and that keeps its looks.
     `corrected` are the rows that were just added or moved by hand, and must be answered rightly.
     """
     shots = Shots.checked(embeddings, labels, crops, previous.dimension)
-    result = _learn(None, shots, previous.names, names, settings, seed, device)
+    if settings.plain:
+        shots, names = replace(shots, crops={}), None
+    known = previous.statistics.looks
+    owners = torch.tensor([(merged or {}).get(label, label) for label in known.labels.tolist()])
+    looks = _looks(replace(known, labels=owners), shots, settings, seed, afresh=True)
+    statistics = Statistics.empty(previous.dimension).plus(shots, looks)
+    result = _learn(None, statistics, shots, looks, previous.names.updated(names), settings, device)
     state = replace(result.state, corrections=still_taught(previous.corrections, shots))
     rows = torch.tensor(list(corrected), dtype=torch.int64)
     return _remembering(replace(result, state=state), shots, rows, torch.ones_like(rows, dtype=torch.bool))
 
 
+def _looks(known: Looks, shots: Shots, settings: SessionSettings, seed: int, *, afresh: bool) -> Tensor:
+    if settings.plain or not settings.looks:
+        return single_looks(known[:0] if afresh else known, shots)
+    return find_looks(known, shots, torch.Generator().manual_seed(seed), afresh=afresh)
+
+
 def _learn(
     previous: State | None,
+    statistics: Statistics,
     shots: Shots,
-    old_names: Names | None,
-    new_names: Mapping[int, Tensor] | None,
+    looks: Tensor,
+    names: Names,
     settings: SessionSettings,
-    seed: int,
     device: str | torch.device,
 ) -> SessionResult:
-    dimension = shots.embeddings.shape[1]
-    if settings.plain:
-        shots, old_names, new_names = replace(shots, crops={}), None, None
-    before = previous.statistics if previous else Statistics.empty(dimension)
-    looks = find_looks(before.looks, shots, split=settings.looks and not settings.plain)
-    statistics = before.plus(shots, looks).symmetric()
+    """From statistics that count the shots in those looks [n] to a state. They begin with `previous`'s."""
+    statistics, dimension = statistics.symmetric(), len(statistics.scatter)
     classes, owners = len(statistics.class_ids), statistics.owners
 
     offsets, crowding = torch.zeros(len(owners), dimension).half(), torch.zeros(len(owners))
     old_graph = Graph.blank(classes)
     if previous:
-        offsets[: len(before.looks)], crowding[: len(before.looks)] = previous.offsets, previous.crowding
+        offsets[: len(previous.offsets)], crowding[: len(previous.offsets)] = (
+            previous.offsets,
+            previous.crowding,
+        )
         old_graph = previous.graph.carried_over(statistics.rows(previous.class_ids), classes)
     graph = Graph(old_graph.neighbours.clone(), old_graph.distances.clone())
     closed_form = State(
@@ -105,8 +122,8 @@ def _learn(
         offsets,
         crowding,
         graph,
-        (old_names or Names.none(dimension)).updated(new_names, statistics.class_ids),
-        previous.corrections if previous else before.looks,
+        names.only(statistics.class_ids),
+        previous.corrections if previous else statistics.looks[:0],
     )
 
     changed = owners[looks].unique()

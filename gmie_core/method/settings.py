@@ -13,7 +13,7 @@ class SessionSettings:
     plain: bool = False  # the paper's session: SGD on the new shots alone, with nothing of gmie's own
     steps: int = 50  # at most; with 0 the closed form is left as it is
     learning_rate: float = 0.003  # of the plain session's SGD
-    logit_scale: float = 24.0
-    gml_weight: float = 10.0  # beta
-    gip_weight: float = 0.01  # lambda
+    logit_scale: float = 16.0
+    gml_weight: float = 5.0  # beta
+    gip_weight: float = 0.05  # lambda
     orthogonality_weight: float = 0.005  # gamma

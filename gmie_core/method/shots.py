@@ -57,6 +57,12 @@ class Shots:
         """The unit embeddings [r, d] of some shots [r], uncropped."""
         return normalize(self.embeddings[rows])
 
+    def centres(self, rows: Tensor) -> Tensor:
+        """The mean [r, d] of each shot's views."""
+        views = self.views(rows)
+        centres = torch.zeros(len(rows), views.vectors.shape[1])
+        return centres.index_add_(0, views.shots, views.vectors * views.weights[:, None])
+
     def views(self, rows: Tensor) -> Views:
         """A shot's views share its weight, so that crops never count as further shots."""
         crops = {at: self.crops[row] for at, row in enumerate(rows.tolist()) if row in self.crops}

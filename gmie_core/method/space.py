@@ -31,17 +31,16 @@ class Space:
             return
 
         covariance = statistics.scatter * (dimension / trace)  # mean variance 1
-        shrinkage = _shrinkage(covariance, freedom)
+        least = _shrinkage(covariance, freedom)
         diagonal = (covariance.diagonal().clamp_min(0) + 1) / 2
         # Taking out embeddings that differ from the learned ones, as another runtime's do, can leave a
         # scatter with negative variances. More shrinkage outweighs them.
-        while True:
+        for shrinkage in (least, (1 + least) / 2, (9 + least) / 10, 1.0):
             shrunk = covariance * (1 - shrinkage)
             shrunk.diagonal().add_(shrinkage * diagonal)
-            factor, failed = torch.linalg.cholesky_ex(shrunk.T, check_errors=shrinkage > 0.9999)
+            factor, failed = torch.linalg.cholesky_ex(shrunk.T)
             if not failed:
                 break
-            shrinkage = (1 + shrinkage) / 2
         self._factor = factor.T
         if noise is None:
             # The shots that the whitening was fitted on look calmer in it than fresh ones will. `fitted` is

@@ -84,7 +84,7 @@ class State:
 
     def with_names(self, names: Mapping[int, Tensor]) -> "State":
         """With other embedded names [d] for some class ids."""
-        return replace(self, names=self.names.updated(names, self.class_ids))
+        return replace(self, names=self.names.updated(names).only(self.class_ids))
 
     def without(
         self, embeddings: Tensor, labels: Tensor, crops: Mapping[int, Tensor] | None = None
@@ -128,7 +128,7 @@ class State:
             offsets,
             self.crowding[kept],
             self.graph.carried_over(rest.rows(self.class_ids), len(rest.class_ids)),
-            self.names.updated(None, rest.class_ids),
+            self.names.only(rest.class_ids),
             self.corrections[~torch.isin(self.corrections.labels, erased)],
         )
         stale = (state.graph.neighbours < 0).any(1).nonzero()[:, 0]

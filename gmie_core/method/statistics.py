@@ -103,8 +103,7 @@ class Statistics:
         rows, groups, sizes = looks.unique(return_inverse=True, return_counts=True)
         means = torch.zeros(len(rows), len(self.scatter))
         for chunk in shots.chunks():
-            views = shots.views(chunk)
-            means.index_add_(0, groups[chunk][views.shots], views.vectors * views.weights[:, None])
+            means.index_add_(0, groups[chunk], shots.centres(chunk))
         means /= sizes[:, None]
         scatter = self.scatter.clone()
         for chunk in shots.chunks():
