@@ -11,6 +11,7 @@ from gmie_core.method.statistics import Statistics
 MIN_SHRINKAGE = 0.2
 SHRINKAGE_ODDS = 0.3  # classifying wants lower odds of shrinkage than estimating the covariance does
 MIN_VARIANCE = 1e-4  # of unit embeddings about their look's mean; below it, shots count as identical
+BETWEEN_LOOKS = 0.1  # of the scatter between the looks of a class, which may be scenes, is whitened too
 CENTRE_PRIOR = 6  # classes at which the centre is half way from the origin to the mean of the classes
 
 
@@ -30,7 +31,10 @@ class Space:
             self._factor = torch.eye(dimension)
             return
 
-        covariance = statistics.scatter * (dimension / trace)  # mean variance 1
+        between = _between_looks(statistics)
+        trace += BETWEEN_LOOKS * float(between.square().sum())
+        scale = dimension / trace  # to a mean variance of 1
+        covariance = statistics.scatter.addmm(between.T, between, beta=scale, alpha=BETWEEN_LOOKS * scale)
         least = _shrinkage(covariance, freedom)
         diagonal = (covariance.diagonal().clamp_min(0) + 1) / 2
         # Taking out embeddings that differ from the learned ones, as another runtime's do, can leave a
@@ -79,6 +83,13 @@ def _centre(statistics: Statistics) -> Tensor:
     """
     classes = (statistics.counts > 0).sum().clamp_min(1)
     return statistics.shares @ statistics.looks.means / classes / (1 + (CENTRE_PRIOR / classes) ** 3)
+
+
+def _between_looks(statistics: Statistics) -> Tensor:
+    """Deviations [l, d] whose scatter is that of the looks about the means of their classes."""
+    several = (statistics.shares > 0) & (statistics.shares < 1)
+    looks = statistics.looks[several]
+    return (looks.means - statistics.means[statistics.owners[several]]) * looks.counts.sqrt()[:, None]
 
 
 def _shrinkage(covariance: Tensor, freedom: float) -> float:

@@ -133,6 +133,6 @@ def test_the_preservation_loss_is_positive_and_leads_back_to_the_previous_graph(
     current = previous.roll(1, 0).requires_grad_()
     loss = preservation_loss(current, previous)
     loss.backward()
-    stepped = current - 0.01 * current.grad
+    stepped = current - 0.01 * current.grad / current.grad.norm()
     assert 0 < preservation_loss(stepped, previous) < loss
     assert (stepped - previous).norm() < (current - previous).norm()

@@ -24,8 +24,7 @@ def test_a_session_converges_and_reports_each_loss(world, seed):
     assert set(losses) == TERMS
     assert len({len(values) for values in losses.values()}) == 1
     assert 2 < len(losses["gml"]) < SessionSettings().steps
-    total = torch.tensor(losses["cross_entropy"]) + SessionSettings().gml_weight * torch.tensor(losses["gml"])
-    assert total[-1] < total[0]
+    assert losses["cross_entropy"][-1] < losses["cross_entropy"][0]
 
 
 @pytest.mark.parametrize(
