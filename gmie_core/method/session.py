@@ -8,7 +8,8 @@ from torch import Tensor
 
 from gmie_core.method.corrections import remember, still_taught
 from gmie_core.method.graph import Graph
-from gmie_core.method.looks import find_looks, single_looks
+from gmie_core.method.grouping import group_shots
+from gmie_core.method.looks import single_looks
 from gmie_core.method.names import Names
 from gmie_core.method.refinement import refine
 from gmie_core.method.settings import SessionSettings
@@ -49,9 +50,9 @@ def run_session(
     if settings.plain:
         shots, names = replace(shots, crops={}), None
     before = previous.statistics if previous else Statistics.empty(embeddings.shape[1])
-    looks = _looks(before.looks, shots, settings, seed, afresh=False)
+    statistics, looks = _count(before, shots, None, settings, seed)
     all_names = (previous.names if previous else Names.none(embeddings.shape[1])).updated(names)
-    result = _learn(previous, before.plus(shots, looks), shots, looks, all_names, settings, device)
+    result = _learn(previous, statistics, shots, looks, all_names, settings, device)
     return _remembering(result, shots, torch.arange(len(shots)), torch.isin(shots.labels, before.class_ids))
 
 
@@ -80,18 +81,21 @@ def revise_session(
         shots, names = replace(shots, crops={}), None
     known = previous.statistics.looks
     owners = torch.tensor([(merged or {}).get(label, label) for label in known.labels.tolist()])
-    looks = _looks(replace(known, labels=owners), shots, settings, seed, afresh=True)
-    statistics = Statistics.empty(previous.dimension).plus(shots, looks)
+    guide = replace(known, labels=owners)
+    statistics, looks = _count(Statistics.empty(previous.dimension), shots, guide, settings, seed)
     result = _learn(None, statistics, shots, looks, previous.names.updated(names), settings, device)
     state = replace(result.state, corrections=still_taught(previous.corrections, shots))
     rows = torch.tensor(list(corrected), dtype=torch.int64)
     return _remembering(replace(result, state=state), shots, rows, torch.ones_like(rows, dtype=torch.bool))
 
 
-def _looks(known: Looks, shots: Shots, settings: SessionSettings, seed: int, *, afresh: bool) -> Tensor:
-    if settings.plain or not settings.looks:
-        return single_looks(known[:0] if afresh else known, shots)
-    return find_looks(known, shots, torch.Generator().manual_seed(seed), afresh=afresh)
+def _count(
+    before: Statistics, shots: Shots, guide: Looks | None, settings: SessionSettings, seed: int
+) -> tuple[Statistics, Tensor]:
+    if settings.looks and not settings.plain:
+        return group_shots(before, shots, guide, seed)
+    looks = single_looks(before.looks, shots)
+    return before.plus(shots, looks), looks
 
 
 def _learn(

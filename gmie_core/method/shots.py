@@ -53,6 +53,10 @@ class Shots:
         """All rows, a few thousand at a time."""
         yield from torch.arange(len(self)).split(CHUNK)
 
+    def part(self, rows: Tensor) -> "Shots":
+        crops = {at: self.crops[row] for at, row in enumerate(rows.tolist()) if row in self.crops}
+        return Shots(self.embeddings[rows], self.labels[rows], crops)
+
     def whole(self, rows: Tensor) -> Tensor:
         """The unit embeddings [r, d] of some shots [r], uncropped."""
         return normalize(self.embeddings[rows])
@@ -65,9 +69,10 @@ class Shots:
 
     def views(self, rows: Tensor) -> Views:
         """A shot's views share its weight, so that crops never count as further shots."""
-        crops = {at: self.crops[row] for at, row in enumerate(rows.tolist()) if row in self.crops}
-        shots = torch.tensor([*range(len(rows)), *(at for at, views in crops.items() for _ in views)]).long()
-        vectors = normalize(torch.cat([self.embeddings[rows], *crops.values()]))
+        part = self.part(rows)
+        cropped = [at for at, views in part.crops.items() for _ in range(len(views))]
+        shots = torch.tensor([*range(len(rows)), *cropped], dtype=torch.int64)
+        vectors = normalize(torch.cat([part.embeddings, *part.crops.values()]))
         return Views(vectors, shots, 1 / shots.bincount()[shots])
 
 

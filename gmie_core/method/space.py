@@ -11,7 +11,7 @@ from gmie_core.method.statistics import Statistics
 MIN_SHRINKAGE = 0.2
 SHRINKAGE_ODDS = 0.3  # classifying wants lower odds of shrinkage than estimating the covariance does
 MIN_VARIANCE = 1e-4  # of unit embeddings about their look's mean; below it, shots count as identical
-BETWEEN_LOOKS = 0.1  # of the scatter between the looks of a class, which may be scenes, is whitened too
+BETWEEN_LOOKS = 0.03  # of the scatter between the looks of a class, which may be scenes, is whitened too
 CENTRE_PRIOR = 6  # classes at which the centre is half way from the origin to the mean of the classes
 
 

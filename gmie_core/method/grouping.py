@@ -1,0 +1,54 @@
+"""Counts shots into the statistics: in the looks that clustering proposes, unless those do harm.
+
+Clustering cannot tell kinds of thing from kinds of lighting, which whitening deals with better.
+"""
+
+import torch
+from torch import Tensor
+
+from gmie_core.method.looks import FEWEST, find_looks, single_looks
+from gmie_core.method.patterns import Patterns
+from gmie_core.method.scoring import Scorer
+from gmie_core.method.shots import Shots
+from gmie_core.method.space import Space
+from gmie_core.method.statistics import Looks, Statistics
+
+FOLDS = 3
+JUDGED = 1500  # held-out shots that are enough to judge by
+
+
+def group_shots(
+    before: Statistics, shots: Shots, guide: Looks | None, seed: int
+) -> tuple[Statistics, Tensor]:
+    """The statistics with the shots, and the row [n] of each one's look.
+
+    `guide` is for empty statistics: the looks that the shots were in before, which are kept apart.
+    """
+    generator = torch.Generator().manual_seed(seed)
+    known, afresh = (before.looks, False) if guide is None else (guide, True)
+    proposed, unsplit = find_looks(known, shots, generator, afresh=afresh), single_looks(known, shots)
+    if afresh:
+        unsplit = unsplit.unique(return_inverse=True)[1]
+    options = [(before.plus(shots, proposed), proposed)]
+    if len(shots) < FEWEST or torch.equal(proposed, unsplit):
+        return options[0]
+    options.append((before.plus(shots, unsplit), unsplit))
+    order = torch.randperm(len(shots), generator=generator)
+    order = order[shots.labels[order].argsort(stable=True)]
+    folds = [order[fold::FOLDS] for fold in range(FOLDS)]
+    if len(shots) > JUDGED:
+        folds = [folds[0][:: len(folds[0]) // JUDGED + 1]]
+    return min(options, key=lambda option: _mistakes(*option, shots, folds))
+
+
+def _mistakes(statistics: Statistics, looks: Tensor, shots: Shots, folds: list[Tensor]) -> int:
+    """How many shots the closed form gets wrong when it is fitted without their fold."""
+    mistakes, noise = 0, None
+    for rows in folds:
+        rest = statistics.minus(shots.part(rows), looks[rows])
+        space = Space(rest, plain=False, noise=noise)
+        patterns, noise = Patterns.of(rest, space, torch.zeros(1)), space.noise
+        unit = shots.whole(rows)
+        scores = Scorer(patterns.weights, None, patterns.priors, rest.owners)(space.project(unit), unit)
+        mistakes += int((rest.class_ids[scores.argmax(1)] != shots.labels[rows]).sum())
+    return mistakes
