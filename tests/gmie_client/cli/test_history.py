@@ -21,7 +21,7 @@ def test_estimates_and_the_active_version_are_marked_and_json_is_the_apis(server
         client.activate(2)
 
     rows = [line.split() for line in gmie(server, project, "history").stdout.splitlines()[2:5]]
-    assert rows[0][:4] == ["1", "-", "1", "-"]
+    assert (rows[0][:4], rows[0][6]) == (["1", "-", "1", "100.0%"], "-")
     assert rows[1][:5] == ["*", "2", "1", "2", "~100.0%"]
     assert rows[2][:4] == ["3", "2", "2", "100.0%"]
 

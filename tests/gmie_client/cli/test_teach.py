@@ -26,7 +26,7 @@ def test_a_folder_names_its_class_and_a_stray_file_is_named(teach, counts, tmp_p
     (tmp_path / "[test]/notes.txt").write_text("bought on Monday")
     (tmp_path / "[test]/.DS_Store").write_text("junk")
     result = teach(tmp_path / "[test]")
-    assert result.exit_code == 0
+    assert result.exit_code == 0, result.stderr
     assert "Taught '[test]'. Version 1 is active." in result.stdout
     assert "notes.txt" in result.stderr
     assert "DS_Store" not in result.stderr
