@@ -56,6 +56,10 @@ class Row(NamedTuple):
 class UnclearTableError(DataError):
     """A table is about images, but no column is clearly their class."""
 
+    def __init__(self, message: str, may_hold_classes: bool = True) -> None:
+        super().__init__(message)
+        self.may_hold_classes = may_hold_classes
+
 
 class BoxesError(UnclearTableError):
     """A table holds boxes or outlines."""
@@ -233,11 +237,12 @@ def _find_columns(
         splits += [column for column in unnamed if body and all(map(split_role, values[column]))]
     split = splits[0] if splits else None
     rest = [column for column in titles if column != split]
+    divides = any(divides_into_classes(values[column]) for column in rest)
     if not header:
         if len(rest) == 1:
             return rest, split
         raise UnclearTableError(
-            f"'{file}' has no header. Add a first row that names the columns `file` and `label`."
+            f"'{file}' has no header. Add a first row that names the columns `file` and `label`.", divides
         )
 
     marks = {column: [_mark(value) for value in values[column]] for column in rest if header[column].strip()}
@@ -253,8 +258,15 @@ def _find_columns(
         return columns[:1], split
     found = ", ".join(repr(header[column].strip()[:40]) for column in (columns or range(width))[:10])
     raise UnclearTableError(
-        f"It is not clear which column of '{file}' holds the class: {found}. Name that one alone `label`."
+        f"It is not clear which column of '{file}' holds the class: {found}. Name that one alone `label`.",
+        divides or bool(columns),
     )
+
+
+def divides_into_classes(values: Sequence[str]) -> bool:
+    """Whether a column has several values, some of them repeated, and none like a price or a date."""
+    distinct = set(values) - {""}
+    return 1 < len(distinct) < len(values) and not any(re.search(r"\d[.,:/-]\d", value) for value in distinct)
 
 
 def _names_image(cells: Cells, columns: list[int], finder: Finder) -> bool:

@@ -33,6 +33,8 @@ def words(name: str) -> str:
 @lru_cache(maxsize=4096)
 def split_role(name: str) -> Role | None:
     """The role of the images in a split with this name, such as `Training` or `val2017`."""
+    if not re.fullmatch(r"[\w .-]+", name):
+        return None
     if re.fullmatch(f"({_TRAIN}){_ENDING}", words(name)):
         return "shot"
     return "test" if re.fullmatch(f"({_TEST}){_ENDING}", words(name)) else None

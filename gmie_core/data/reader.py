@@ -4,11 +4,19 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import islice
 
 from gmie_core.data import annotations
 from gmie_core.data.finder import Finder
 from gmie_core.data.folders import label_by_folders
-from gmie_core.data.label_files import BoxesError, LabelFile, UnclearTableError, open_label_file
+from gmie_core.data.label_files import (
+    SAMPLE_ROWS,
+    BoxesError,
+    LabelFile,
+    UnclearTableError,
+    divides_into_classes,
+    open_label_file,
+)
 from gmie_core.data.listing import (
     CLASSES_FILE,
     TABLE_SUFFIXES,
@@ -23,12 +31,14 @@ from gmie_core.data.listing import (
     stem,
     suffix,
 )
-from gmie_core.data.names import is_container, key, words
+from gmie_core.data.names import is_container, key, split_role, words
 from gmie_core.data.rows import Claims, label_by_rows, match_rows
 
 NOT_AN_IMAGE = "it is not an image"
 _WORKBOOKS = {"xlsx", "xlsm", "xls", "ods", "numbers", "parquet", "mat"}
-_NO_LABELS = re.compile(r"(.* )?(readme|licen[cs]e|copying|notice|credits|attributions?|submission)( .*)?")
+_NO_LABELS = re.compile(
+    r"(.* )?(readme|licen[cs]e|copying|notice|credits|attributions?|submission|(check|md5|sha\d+)sums?)( .*)?"
+)
 _TEACHABLE_MACHINE = re.compile(r"(.+)-!-\d+\.\w+", re.DOTALL)
 _DETAILS = {"description": str, "group": str, "metadata": dict}
 
@@ -98,29 +108,39 @@ def _by_label_files(
     if not tables or not images:
         return None
     finder = Finder(images)
-    files, doubts = [], []
+    files, doubts, unnamed = [], [], _in_unnamed_folder(images)
     for path, content in tables.items():
+        # Beside a folder with a name of its own, a table may be about anything, such as prices.
+        expected = unnamed or _is_called_labels(path)
         try:
             file = open_label_file(path, content, finder)
         except UnclearTableError as error:
-            doubts.append(error)
+            if expected or error.may_hold_classes:
+                doubts.append(error)
             others[path] = "no column of it is clearly the class; if one is, name it `label`"
             continue
-        if file and (file.header or not has_classes):
+        if file and (file.header or (not has_classes and (expected or _holds_names(file)))):
             files.append(file)
         elif file:
             others[path] = "it has no header; if it holds the classes, name its columns `file` and `label`"
     files = [file for file in files if file.is_explicit] or files
     claims, notes = match_rows(files, finder)
+    meant = [file for file in files if unnamed or file.is_explicit or _is_called_labels(file.path)]
     if not claims and not has_classes:
-        _refuse_useless_tables(listing, files, doubts)
-    if not claims or (has_classes and _only_describes_folders(files, claims)):
+        _refuse_useless_tables(listing, meant, doubts)
+    if not claims or ((has_classes or not meant) and _only_describes_folders(files, claims)):
         return None
     for file in files:
         del others[file.path]
     result = label_by_rows(images, claims)
     result.notes += notes
     return result
+
+
+def _holds_names(file: LabelFile) -> bool:
+    """As opposed to a price or a checksum for each image."""
+    names = [name for row in islice(file.rows(), SAMPLE_ROWS) for name in row.names]
+    return divides_into_classes(names) or not all(re.search(r"\d", name) for name in names)
 
 
 def _refuse_useless_tables(
@@ -152,18 +172,28 @@ def _only_describes_folders(files: Sequence[LabelFile], claims: Claims) -> bool:
     return len(set(numbers)) == len(by_folder) and not exported
 
 
+def _in_unnamed_folder(images: Collection[FilePath]) -> bool:
+    """Whether any lie loose, or in a folder such as `photos`. One called `train` may be a class."""
+    folders = {path[-2] if path[1:] else "images" for path in images}
+    return any(is_container(folder) and not split_role(folder) for folder in folders)
+
+
+def _is_called_labels(path: FilePath) -> bool:
+    return bool(re.search(r"label|class|annotation", words(stem(path))) or split_role(stem(path)))
+
+
 def _refuse_unread_labels(listing: Listing, images: Sequence[FilePath]) -> None:
     """Otherwise all the images would be taught as one class, named after the folder that holds them."""
-    names = {path[-1].encode(errors="replace") for path in images}
-    unnamed = any(is_container(part) for path in images for part in path[-2:-1])
+    names, stems = {path[-1].encode(errors="replace") for path in images}, set(map(stem, images))
+    unnamed = _in_unnamed_folder(images)
     for path in sorted(listing.others) if images else ():
         if _NO_LABELS.fullmatch(words(stem(path))) or path[-1] == CLASSES_FILE:
             continue
         start = listing.texts.get(path, Text(b"")).data[:16_000]
         mentions = len(names.intersection(re.split(rb"[\s,;\"'<>/\\:]+", start))) > 1
         is_table = suffix(path) in _WORKBOOKS | TABLE_SUFFIXES - {"txt"}
-        called_so = re.search(r"label|class|annotation|metadata", words(stem(path)))
-        if mentions or (unnamed and (is_table or path in listing.texts)) or (is_table and called_so):
+        about_images = mentions or suffix(path) in _WORKBOOKS or (start and stem(path) in stems)
+        if (unnamed and about_images) or (_is_called_labels(path) and (is_table or mentions)):
             raise DataError(
                 f"'{shown(path)}' may hold the images' labels, but cannot be read as a label file. Save them "
                 "as CSV with the columns `file` and `label`. If the images are of one class, leave it out."

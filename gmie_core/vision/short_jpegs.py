@@ -32,7 +32,7 @@ def _missing_share(image: Image.Image) -> float:
 def _is_in_last_scan(data: bytes, components: list[int]) -> bool:
     """Each scan sharpens the whole picture, so only the finest detail is lost with the end of the last."""
     scans = [b"".join(fields) for fields in _SCAN.findall(data)]
-    exact = defaultdict(set)
+    exact: dict[int, set[int]] = defaultdict(set)
     for component, first, last, bits in scans:
         if not bits & 0xF:
             exact[component].update(range(first, last + 1))

@@ -63,7 +63,10 @@ def _lessons(folder: Path) -> Iterator[Lesson]:
 
     def read(paths: Sequence[FilePath], most: int) -> list[Photo]:
         return [
-            ("-".join(labels[path].inner or path), folder.joinpath(*path).read_bytes())
+            (
+                "-".join(inner[1:] if (inner := labels[path].inner) else path),
+                folder.joinpath(*path).read_bytes(),
+            )
             for path in paths[:most]
         ]
 

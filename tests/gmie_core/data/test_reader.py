@@ -249,6 +249,35 @@ def test_class_folders_keep_their_names_beside_a_table_about_something_else(tabl
     assert {note.path for note in result.notes} == {("list.csv",), ("Kiwi", "1.txt")}
 
 
+@pytest.mark.parametrize("folder", ["Kiwi", "train", "[test]"])
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("notes.txt", "bought on Monday"),
+        ("1.txt", "a ripe one"),
+        ("1.json", '{"title": "1.jpg"}'),
+        ("exif.json", '["1.jpg", "2.jpg"]'),
+        ("prices.xlsx", "PK"),
+        ("prices.csv", "file,price\n1.jpg,1.50\n2.jpg,1.50\n3.jpg,2"),
+        ("prices.csv", "1.jpg,1.50\n2.jpg,1.50\n3.jpg,2"),
+        ("stock.csv", "id,product\n77,Leek"),
+        ("shelf.csv", "file,category\n1.jpg,Fruit\n2.jpg,Fruit"),
+        ("hashes.txt", "af31  1.jpg\n09be  2.jpg"),
+    ],
+)
+def test_a_stray_beside_one_class_folder_is_skipped(folder, name, content):
+    result = read(" ".join(f"{folder}/{n}.jpg" for n in (1, 2, 3)), {f"{folder}/{name}": content})
+    assert placed(result) == f"{folder} {folder} {folder}"
+    assert result.notes[-1].path == (folder, name)
+
+
+def test_a_table_that_divides_one_folder_is_never_passed_over():
+    images, table = "Herbst/1.jpg Herbst/2.jpg Herbst/3.jpg", "1.jpg;Kiwi\n2.jpg;Kiwi\n3.jpg;Lauch"
+    assert placed(read(images, {"Liste.csv": table})) == "Kiwi Kiwi Lauch"
+    with pytest.raises(DataError, match="which column"):
+        read(images, {"Liste.csv": f"Datei;Sorte\n{table}"})
+
+
 def test_where_a_label_file_and_class_folders_differ_the_file_wins_and_says_so():
     table = "file,label\n1.jpg,Kiwi\n2.jpg,Leek\n3.jpg,Leek"
     result = read("Kiwi/1.jpg Kiwi/2.jpg Leek/3.jpg Lime/4.jpg", {"labels.csv": table})
