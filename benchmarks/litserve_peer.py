@@ -33,7 +33,7 @@ class Engine(StrEnum):
 
 
 def stock_int8(network: Network) -> Path:
-    """torch's own export through ONNX Runtime's own quantiser, kept beside it. Convolutions would slow down."""
+    """torch's export through ONNX Runtime's quantiser, kept beside it. Convolutions are faster left alone."""
     exported = network_graph(network, allow_int8=False)
     path = exported.with_suffix(".stock-int8")
     if not path.exists():

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-MIN_COSINE = 0.97  # the DINOv2 presets reach 0.98 to 0.99 in int8
+MIN_COSINE = 0.98  # the presets' networks reach 0.982 to 0.998 in int8
 
 
 def probe_images(size: int, seed: int = 0) -> np.ndarray:
