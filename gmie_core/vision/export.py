@@ -1,1 +1,0 @@
-from gmie_core.vision.tools.export import *  # noqa: F403

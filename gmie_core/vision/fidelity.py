@@ -1,1 +1,0 @@
-from gmie_core.vision.runtimes.fidelity import *  # noqa: F403

@@ -1,1 +1,0 @@
-from gmie_core.vision.errors import ConversionError  # noqa: F401
