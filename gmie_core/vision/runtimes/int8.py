@@ -6,6 +6,7 @@ about half the error. Scales of activations are taken from each input as it runs
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,8 +28,8 @@ class Dense:
     peak: Tensor  # the largest magnitude seen in each input
 
     @classmethod
-    def of(cls, peaks: Peaks, *layers: nn.Linear, gain: Tensor | float = 1.0) -> "Dense":
-        """Layers that read the same input, side by side."""
+    def of(cls, peaks: Peaks, *layers: Any, gain: Tensor | float = 1.0) -> "Dense":
+        """Linear layers that read the same input, side by side."""
         biases = [torch.zeros(layer.out_features) if layer.bias is None else layer.bias for layer in layers]
         weight = torch.cat([layer.weight for layer in layers]).T
         return cls(weight * gain, torch.cat(biases) * gain, peaks[layers[0]])

@@ -64,9 +64,10 @@ def _evidence(encoder: Encoder, device: torch.device, pixels: np.ndarray, score:
 
     if isinstance(source, Siglip):
         return _pooling_evidence(network(source), encoder, pixels, score)
-    is_vit = isinstance(source, TimmNetwork) and source.architecture.startswith(("vit_", "deit3_"))
-    if is_vit and _reads_class_token(network(source).network):
-        return _class_token_evidence(network(source), pixels, score)
+    if isinstance(source, TimmNetwork) and source.architecture.startswith(("vit_", "deit3_")):
+        transformer = network(source)
+        if _reads_class_token(transformer.network):
+            return _class_token_evidence(transformer, pixels, score)
     return _occlusion_evidence(encoder, pixels, score)
 
 
