@@ -12,17 +12,16 @@ from torch import Tensor
 from gmie_core.method.held_out import CrossValidation
 from gmie_core.method.state import State
 
-DEVIATIONS = 2.0  # how far beyond the mean of held-out scenes the threshold lies, in their deviations
+KEPT = 0.97  # the share of held-out scenes that the threshold keeps, at least
+DEVIATIONS = 2.7  # how far beyond their mean it lies at most, in deviations of the distance's square root
 SPREAD = 0.2  # the deviation to expect, as a share of the mean
-SPREAD_PRIOR = 4  # scenes' worth of trust in that
-GUESS_PRIOR = 1  # scenes' worth of trust in the guess from held-out classes
-UNRELATED_SHARE = 0.75  # of the distance to an unrelated photo, where nothing else is known
-STRANGER_SHARE = 0.9  # of the usual distance from a held-out class to the nearest other one
-STRANGER_PRIOR = 3  # classes' worth of trust in the former, beside the latter
-LEAST_SHARE = 0.6  # of the nearer of those two
+SPREAD_PRIOR = 15  # scenes' worth of trust in that
+UNRELATED_SHARE = 0.8  # of the distance to an unrelated photo: the threshold where nothing else is known
+UNRELATED_PRIOR = 3  # classes' worth of trust in that, beside the held-out classes
+GUESS_PRIOR = 4  # scenes' worth of trust in the guess that those two make
+LEAST_SHARE = 0.6  # of the nearer of the two, below which the threshold does not go
 TYPICAL_SHARE = 0.6  # of the threshold's distance: that of the usual photo, where none was held out
 MIN_DISTANCE = 0.02  # saving a photo again moves it about this far
-SCALE_TRUST = 1.0
 FITTED = 1000  # images that the scale is fitted on, at most
 
 
@@ -57,18 +56,18 @@ def calibrate(state: State, validation: CrossValidation, *, unrelated: float = 0
 
     `unrelated` is the backbone's usual cosine between unrelated photos, as `Embedder.unrelated` gives it.
     """
-    guess, least = _guess(state, validation, unrelated)
-    limit, typical = guess, TYPICAL_SHARE * guess
-    estimated = validation.estimated
-    if estimated.any():
-        lengths, weights = _distance(validation.similarity[estimated]).sqrt(), _weights(validation)
-        scenes = float(weights.sum())
-        mean = float(weights @ lengths) / scenes
-        squares = float(weights @ (lengths - mean).square()) + SPREAD_PRIOR * (SPREAD * mean) ** 2
-        deviation = math.sqrt(squares / (scenes - 1 + SPREAD_PRIOR) * (1 + 1 / scenes))
-        limit, typical = (mean + DEVIATIONS * deviation) ** 2, mean**2
+    far, strangers = _unrelated_distance(state, unrelated), validation.rival_similarity[validation.rival >= 0]
+    stranger = float(_distance(strangers).median()) if len(strangers) else far
+    trust = (len(state.counts) - 1) / (len(state.counts) - 1 + UNRELATED_PRIOR)
+    limit = guess = trust * stranger + (1 - trust) * far
+    typical = TYPICAL_SHARE * guess
+    if validation.estimated.any():
+        scenes, typical, tight, loose = _own_distances(validation)
+        # A margin beyond the held-out scenes is welcome, until it lets in held-out classes and unrelated photos.
+        limit = min(loose, max(tight, stranger, far))
         limit += max(guess - limit, 0) * GUESS_PRIOR / (scenes + GUESS_PRIOR)
-    limit = max(limit, least, MIN_DISTANCE)
+    # Shots that hardly vary would have a photo refused for little, however far the next class is.
+    limit = max(limit, LEAST_SHARE * min(far, stranger), MIN_DISTANCE)
     return Calibration(_logit_scale(validation), math.exp(-limit), math.exp(-min(typical, 0.95 * limit)))
 
 
@@ -76,27 +75,22 @@ def _distance(similarity: Tensor) -> Tensor:
     return -similarity.clamp_min(1e-12).log()
 
 
-def _weights(validation: CrossValidation) -> Tensor:
-    """For the estimated shots, so that each scene counts once."""
-    _, rows, sizes = validation.scenes[validation.estimated].unique(return_inverse=True, return_counts=True)
-    return 1 / sizes[rows]
-
-
-def _guess(state: State, validation: CrossValidation, unrelated: float) -> tuple[float, float]:
-    """The threshold's distance as the backbone and held-out classes suggest it, and the least that it is.
-
-    Shots that hardly vary would otherwise have a photo refused for little, however far the next class is.
-    """
-    means = state.statistics.means
+def _unrelated_distance(state: State, unrelated: float) -> float:
     # After a ReLU all coordinates are positive, which alone gives unrelated photos this cosine.
-    level = float(means.sum(1).square().mean()) / state.dimension
-    guess = UNRELATED_SHARE * (1 - max(unrelated, level))
-    strangers = _distance(validation.rival_similarity[validation.rival >= 0])
-    if not len(strangers):
-        return guess, LEAST_SHARE * guess
-    trust = (len(means) - 1) / (len(means) - 1 + STRANGER_PRIOR)
-    nearest = STRANGER_SHARE * float(strangers.median())
-    return trust * nearest + (1 - trust) * guess, LEAST_SHARE * min(guess, nearest)
+    level = float(state.statistics.means.sum(1).square().mean()) / state.dimension
+    return UNRELATED_SHARE * (1 - max(unrelated, level))
+
+
+def _own_distances(validation: CrossValidation) -> tuple[int, float, float, float]:
+    """Of the held-out scenes: their number, their usual distance, and a tight and a loose bound on it."""
+    distances = _distance(validation.similarity[validation.estimated])
+    _, rows, sizes = validation.scenes[validation.estimated].unique(return_inverse=True, return_counts=True)
+    scenes, weights, lengths = len(sizes), 1 / sizes[rows], distances.sqrt()
+    mean = float(weights @ lengths) / scenes
+    squares = float(weights @ (lengths - mean).square()) + SPREAD_PRIOR * (SPREAD * mean) ** 2
+    deviation = math.sqrt(squares / (scenes - 1 + SPREAD_PRIOR) * (1 + 1 / scenes))
+    tight = float(distances.quantile(KEPT)) * (1 + 2 / scenes)  # few scenes miss the far ones
+    return scenes, mean**2, tight, (mean + DEVIATIONS * deviation) ** 2
 
 
 def _logit_scale(validation: CrossValidation) -> float:
@@ -110,4 +104,4 @@ def _logit_scale(validation: CrossValidation) -> float:
     def loss(log_ratio: float) -> float:
         return log_ratio**2 - float(held.log_chances(default * math.exp(log_ratio))[0].sum())
 
-    return default * math.exp(SCALE_TRUST * min(torch.linspace(-1.5, 2, 36).tolist(), key=loss))
+    return default * math.exp(min((step / 10 for step in range(-15, 21)), key=loss))

@@ -1,7 +1,8 @@
 """How much an image resembles the taught classes at all, which the scores that rank them do not say.
 
-The similarity to a look is exp(-distance), where the distance is the squared one in the whitened space,
-over the look's reach. So it is 1 at the look's mean, and falls toward 0.
+The similarity to a look is exp(-distance): 1 at the look's mean, and falling toward 0. The distance is the
+squared one in the whitened space, over the look's reach and the image's distance from the centre, up to 1. The
+latter tells against an untaught thing, which is a little like many classes and so lies among them.
 """
 
 import torch
@@ -13,6 +14,7 @@ from gmie_core.method.statistics import Looks
 SPREAD_PRIOR = 8  # shots' worth of trust in the usual spread, beside a look's own
 MAX_SPREAD = 8.0
 MIN_VARIANCE = 0.02  # of unit embeddings; looks that vary less are no measure for the others
+CENTRE = 0.05  # added to the squared distance from the centre, where a class may lie too
 PHOTO_REACH = 2.0  # of a single photo: two photos differ by the noise of both
 
 
@@ -33,8 +35,9 @@ class Similarity(torch.nn.Module):
 
     def forward(self, whitened: Tensor) -> Tensor:
         """[n, m], for images in the whitened space [n, d]."""
-        distances = (whitened * whitened).sum(1, keepdim=True) - 2 * whitened @ self.points.T + self.squares
-        return (-distances.clamp_min(0) / self.reaches).exp()
+        squares = (whitened * whitened).sum(1, keepdim=True)
+        distances = (squares - 2 * whitened @ self.points.T + self.squares).clamp_min(0)
+        return (-distances / self.reaches / (squares + CENTRE).clamp_max(1).sqrt()).exp()
 
 
 def reaches(state: State, looks: Looks) -> Tensor:

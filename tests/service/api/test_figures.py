@@ -79,7 +79,7 @@ def test_photos_that_negatives_make_unknown_count_as_wrong_and_against_the_limit
 
 def test_a_new_strictness_reaches_every_row_and_the_mistakes(local):
     teach(local, *LEVELS)
-    change(local, strictness=0.97)
+    change(local, strictness=1)
     rows = local.items("/accuracy")
     for count, row in enumerate(rows, 1):
         assert stated(row) == served(local, dict(list(TESTS.items())[:count]), version=count)
@@ -112,7 +112,7 @@ def test_a_class_of_one_scene_is_not_estimated_until_it_has_another(local):
     report = job["report"]
     assert not found(job, "one_scene")
     assert report.items() >= {"images": 12, "scenes": 7, "one_scene_classes": 0}.items()
-    assert report["served_accuracy"] <= 5 / 12, "neither scene of the class foretells the other"
+    assert report["served_accuracy"] <= 6 / 12, "the burst is judged by the other scene, and not by itself"
     assert report["interval"] == pytest.approx(wilson_interval(report["accuracy"], 7))
 
 
@@ -161,6 +161,15 @@ def test_after_a_rollback_past_an_edit_the_row_is_marked_and_says_what_predict_g
     assert stated(row) == served(local, tests)
     assert (row["outdated"], row["served_classes"], row["classes"]) == (True, 2, 3)
     assert (row["accuracy"], row["served_images"]) == (made["accuracy"], sum(map(len, tests.values())))
+
+
+def test_after_a_rollback_past_a_region_later_test_images_count_too(local):
+    teach(local, "dark", "mid")
+    local.run("POST", "/region", json={"region": [0, 0, 0.5, 0.5]})
+    later = greys(40, 3, 300)
+    local.run("POST", "/corrections", data={"name": "mid", "role": "test"}, files=parts("images", later))
+    ok(local.post("/versions/2/activate"))
+    assert stated(active_row(local)) == served(local, {"dark": TESTS["dark"], "mid": TESTS["mid"] + later})
 
 
 def test_a_rollback_that_changes_nothing_leaves_the_row_as_it_was(local):
@@ -213,11 +222,11 @@ def test_only_the_worst_lookalikes_are_named_and_not_again(local):
 
 def test_a_small_subject_gets_the_advice_of_a_region_whose_dry_run_shows_both_figures(local):
     tints = {"warm": (140, 128, 128), "cold": (128, 128, 140)}
-    shots, tests = ({name: frames(tint, 6, start, 8) for name, tint in tints.items()} for start in (0, 100))
+    shots, tests = ({name: frames(tint, 6, start) for name, tint in tints.items()} for start in (0, 100))
     job = teach_at_once(local, shots, tests)
     assert len(found(job, "region")) == 1
     assert not found(job, "lookalike")
-    trial = local.run("POST", "/region", json={"region": [0.44, 0.42, 0.56, 0.58]}, params={"dry_run": True})
+    trial = local.run("POST", "/region", json={"region": [0.35, 0.3, 0.65, 0.7]}, params={"dry_run": True})
     assert stated(trial["report_before"]) == served(local, tests)
     assert trial["report_before"]["accuracy"] == job["report"]["accuracy"]
 

@@ -34,7 +34,7 @@ def get_history(
     """Oldest first. With `Accept: text/csv`, all rows after the cursor."""
     limit = None if as_csv else paging.fetch
     rows, summary = read_history(
-        service.database, service.models, project.id, evaluation, paging.number, limit
+        service.registry, service.models, project.id, evaluation, paging.number, limit
     )
     if as_csv:
         return _history_csv([HistoryRow.model_validate(row) for row in rows])
