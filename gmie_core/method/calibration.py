@@ -63,7 +63,7 @@ def calibrate(state: State, validation: CrossValidation, *, unrelated: float = 0
     typical = TYPICAL_SHARE * guess
     if validation.estimated.any():
         scenes, typical, tight, loose = _own_distances(validation)
-        # A margin beyond the held-out scenes is welcome, until it lets in held-out classes and unrelated photos.
+        # A margin beyond the held-out scenes is welcome, until it lets in the usual held-out class.
         limit = min(loose, max(tight, stranger, far))
         limit += max(guess - limit, 0) * GUESS_PRIOR / (scenes + GUESS_PRIOR)
     # Shots that hardly vary would have a photo refused for little, however far the next class is.

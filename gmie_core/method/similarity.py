@@ -1,8 +1,8 @@
 """How much an image resembles the taught classes at all, which the scores that rank them do not say.
 
 The similarity to a look is exp(-distance): 1 at the look's mean, and falling toward 0. The distance is the
-squared one in the whitened space, over the look's reach and the image's distance from the centre, up to 1. The
-latter tells against an untaught thing, which is a little like many classes and so lies among them.
+squared one in the whitened space, over the look's reach and the image's distance from the centre, up to 1.
+The latter tells against an untaught thing, which is a little like many classes and so lies among them.
 """
 
 import torch

@@ -18,6 +18,7 @@ from gmie_worker.job_inputs import JobInputs
 
 MAX_OF_A_KIND = 20
 MAX_LOOKALIKES = 3
+OFTEN = 0.1
 
 
 def _brought(inputs: JobInputs) -> set[int]:
@@ -83,12 +84,12 @@ def confusions(
     fresh = {class_id for class_id in selection.new_shots.values() if known[class_id] < MIN_IMAGES}
     held = HeldOut.joined([validation, holdout.held[torch.from_numpy(holdout.results.counted)]])
     pairs = lookalikes(held, calibration, fresh)[:MAX_LOOKALIKES]
-    if pairs and nearly_one_picture(embeddings.signatures(sample.shots), validation.labels):
+    news = len(known) < 2 or bool(pairs) or _often_wrong(held)
+    if fresh and news and nearly_one_picture(embeddings.signatures(sample.shots), validation.labels):
         yield Finding(
             kind="region",
-            message="The shots of all classes are nearly the same picture, so the classes are easily "
-            "confused. Give the project a region around the part that differs.",
-            class_ids=list(dict.fromkeys(class_id for pair in pairs for class_id in pair)),
+            message="The shots of all classes are nearly the same picture, which makes them hard to tell "
+            "apart. Give the project a region around the part that differs.",
         )
         return
     for new, other in pairs:
@@ -98,6 +99,10 @@ def confusions(
             "Add photos that show the difference, or merge them.",
             class_ids=[new, other],
         )
+
+
+def _often_wrong(held: HeldOut) -> bool:
+    return bool((held.predicted != held.labels)[held.scored].float().mean() > OFTEN)
 
 
 def one_scene(inputs: JobInputs, unmeasured: set[int]) -> Iterator[Finding]:
