@@ -1,8 +1,13 @@
 """What a person does on the page, in the page's own words."""
 
+import contextlib
+import re
+
 from playwright.sync_api import expect
 
 from tests.support.pictures import drawing
+
+ROUTE_OR_ID = re.compile(r"/v1/|\b[0-9a-f]{16,}\b")
 
 
 def photos(kind, indexes):
@@ -10,6 +15,17 @@ def photos(kind, indexes):
         {"name": f"{kind}-{index}.jpg", "mimeType": "image/jpeg", "buffer": drawing(kind, index)}
         for index in indexes
     ]
+
+
+@contextlib.contextmanager
+def delayed(page, pattern):
+    """Requests to `pattern` wait until the block ends."""
+    waiting, is_open = [], False
+    page.route(pattern, lambda route: route.continue_() if is_open else waiting.append(route))
+    yield
+    is_open = True
+    for route in waiting:
+        route.continue_()
 
 
 class Visitor:
@@ -31,12 +47,30 @@ class Visitor:
         assert refusals
         self.errors = [error for error in self.errors if error not in refusals]
 
+    def expect_outage(self):
+        """Takes off the list what the browser logs of a service that is away, or starting."""
+        self.errors = [error for error in self.errors if not re.search("net::ERR_|status of 503", error)]
+
+    def check(self):
+        assert self.errors == []
+        if self.page.locator("#app").count():
+            assert not ROUTE_OR_ID.search(self.page.locator("#app").inner_text())
+
+    def sign_in(self, key):
+        self.page.get_by_label("API key").fill(key)
+        self.click("Sign in")
+
     def open(self, *parts):
         self.page.goto(f"{self.url}/#/{'/'.join([self.project, *parts])}")
 
     def go(self, view):
         self.page.get_by_role("navigation").get_by_role("link", name=view, exact=True).click()
         self.sees_heading(view)
+        expect(self.page.locator(".loading")).to_have_count(0)
+
+    def switch_to(self, project):
+        self.page.get_by_role("combobox", name="Project").select_option(project)
+        expect(self.page).to_have_title(re.compile(f" {project} "))
 
     def button(self, name):
         return self.page.get_by_role("button", name=name, exact=True)

@@ -17,11 +17,11 @@ def test_it_is_served_without_a_key_under_a_strict_policy(keyed_server, path):
     assert "unsafe" not in policy
 
 
-def test_every_icon_that_the_scripts_name_is_in_the_sprite():
+def test_every_icon_that_the_scripts_name_is_vendored():
     scripts = "".join(path.read_text() for path in (FOLDER / "static/js").rglob("*.js"))
-    named = re.findall(
-        r'(?:\b(?:icon|iconButton|emptyState|teachFirst|dropZone|tip)\(\s*|symbol: )"([\w-]+)"', scripts
-    )
-    drawn = re.findall(r'<symbol id="([\w-]+)"', (FOLDER / "static/vendor/lucide/icons.svg").read_text())
+    named = re.findall(r'(?:symbol=|symbol: |caption\()"([\w-]+)"', scripts)
+    for either in re.findall(r'symbol=\$\{[^}]*\? "([\w-]+)" : "([\w-]+)"', scripts):
+        named += either
+    drawn = re.findall(r'^  "([\w-]+)":', (FOLDER / "static/vendor/lucide/icons.js").read_text(), re.M)
     assert len(set(named)) > 25
     assert set(named) <= set(drawn)

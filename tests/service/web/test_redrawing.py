@@ -1,21 +1,8 @@
 """A reply that arrives in the middle of typing or clicking takes nothing away."""
 
-import contextlib
-
 from playwright.sync_api import expect
 
-from tests.support.browsing import photos
-
-
-@contextlib.contextmanager
-def delayed(page, pattern):
-    """Requests to `pattern` wait until the block ends."""
-    waiting, is_open = [], False
-    page.route(pattern, lambda route: route.continue_() if is_open else waiting.append(route))
-    yield
-    is_open = True
-    for route in waiting:
-        route.continue_()
+from tests.support.browsing import delayed, photos
 
 
 def test_a_newer_answer_keeps_the_correction_that_is_being_typed(visitor, taught):

@@ -1,35 +1,43 @@
 // Requests to the service. Paths are relative, so the page also works under a proxy's prefix.
 
 const KEY_ITEM = "gmie.key";
+const STORES = [sessionStorage, localStorage];
+
+// Read once: a key that another tab remembers later must not change who this tab is.
+let key = STORES.map((store) => store.getItem(KEY_ITEM)).find(Boolean);
 
 export class ApiError extends Error {
-  /** `status` is 0 when nothing answered. */
-  constructor(status, message) {
-    super(message);
-    this.status = status;
+  /** `status` is 0 when nothing answered. `problem` is the refusal's body, with its `code` and fields. */
+  constructor(status, problem) {
+    super(problem.detail);
+    Object.assign(this, { status, problem, code: problem.code });
+  }
+
+  /** Whether the same request may work later. */
+  get isPassing() {
+    return [0, 502, 503, 504].includes(this.status);
   }
 }
 
-export const storedKey = () => sessionStorage.getItem(KEY_ITEM) ?? localStorage.getItem(KEY_ITEM);
-
-export function storeKey(key, remember) {
+export function storeKey(secret, remember) {
   forgetKey();
-  (remember ? localStorage : sessionStorage).setItem(KEY_ITEM, key);
+  (remember ? localStorage : sessionStorage).setItem(KEY_ITEM, (key = secret));
 }
 
 export function forgetKey() {
-  sessionStorage.removeItem(KEY_ITEM);
-  localStorage.removeItem(KEY_ITEM);
+  for (const store of STORES) if (store.getItem(KEY_ITEM) === key) store.removeItem(KEY_ITEM);
+  key = undefined;
 }
 
 /** Resolves to the reply as a Blob. XMLHttpRequest is used because fetch cannot report an upload's progress. */
-export async function send(method, path, { query = {}, body, accept, onUpload } = {}) {
+export async function send(method, path, { query = {}, body, accept, onUpload, timeout = 0 } = {}) {
   const request = new XMLHttpRequest();
   const search = new URLSearchParams(Object.entries(query).filter(([, value]) => value != null)).toString();
   const isJson = body !== undefined && !(body instanceof FormData);
+  const sentKey = key;
   request.open(method, search ? `${path}?${search}` : path);
-  request.responseType = "blob";
-  if (storedKey()) request.setRequestHeader("Authorization", `Bearer ${storedKey()}`);
+  Object.assign(request, { responseType: "blob", timeout });
+  if (key) request.setRequestHeader("Authorization", `Bearer ${key}`);
   if (accept) request.setRequestHeader("Accept", accept);
   if (isJson) request.setRequestHeader("Content-Type", "application/json");
   if (onUpload) request.upload.onprogress = (event) => onUpload(event.loaded / event.total);
@@ -38,14 +46,16 @@ export async function send(method, path, { query = {}, body, accept, onUpload } 
     request.send(isJson ? JSON.stringify(body) : body);
   });
   if (request.status >= 200 && request.status < 300) return request.response;
-  if (request.status === 401) dispatchEvent(new Event("key-needed"));
-  throw new ApiError(request.status, await explain(request));
+  const error = new ApiError(request.status, await problemOf(request));
+  if (error.status === 401 && key && sentKey === key) dispatchEvent(new Event("key-refused"));
+  if (error.isPassing && !error.problem.title) dispatchEvent(new Event("no-answer"));
+  throw error;
 }
 
-async function explain({ status, response }) {
-  if (status === 0) return "The service does not answer. Check that it is running, then try again.";
-  if (response.type === "application/problem+json") return JSON.parse(await response.text()).detail;
-  return `The service answered with status ${status}.`;
+async function problemOf({ status, response }) {
+  if (status === 0) return { detail: "The service did not answer." };
+  if (response.type === "application/problem+json") return JSON.parse(await response.text());
+  return { detail: `The service answered with status ${status}.` };
 }
 
 export async function call(method, path, options) {
@@ -55,11 +65,12 @@ export async function call(method, path, options) {
 
 export const get = (path, query) => call("GET", path, { query });
 
-/** A list with the items of all its pages. */
-export async function getAll(path, query) {
-  const list = await get(path, query);
-  while (list.next) {
-    const page = await get(path, { ...query, cursor: list.next });
+/** A list with the items of all its pages, or of as many as hold the first `most`. */
+export async function getAll(path, query, most = Infinity) {
+  const limit = most < 1000 ? most : null;
+  const list = await get(path, { ...query, limit });
+  while (list.next && list.items.length < most) {
+    const page = await get(path, { ...query, limit, cursor: list.next });
     list.items.push(...page.items);
     list.next = page.next;
   }
@@ -79,3 +90,5 @@ export async function download(path, filename, options) {
   Object.assign(document.createElement("a"), { href, download: filename }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
+
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

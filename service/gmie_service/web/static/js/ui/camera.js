@@ -1,9 +1,10 @@
 // The webcam.
 
-import { fill, h } from "../dom.js";
-import { openDialog } from "./dialog.js";
-import { button } from "./parts.js";
-import { toast } from "./tray.js";
+import { pause } from "../api.js";
+import { entryOf } from "../files.js";
+import { html, useLayoutEffect, useRef, useState } from "../preact.js";
+import { Dialog, openDialog } from "./dialog.js";
+import { Button, Notice } from "./parts.js";
 
 const REASONS = {
   NotAllowedError: "The browser may not use the camera. Allow it in this site’s settings.",
@@ -13,46 +14,66 @@ const REASONS = {
 const INSECURE = "Browsers allow the camera only over HTTPS or on localhost. On a phone, “Choose photos” opens it too.";
 
 /**
- * Opens the camera in a dialog. `onPhoto(file, dialog)` gets each photo that is taken.
- * `caption(frame)`, if given, is asked again and again for a text to lay over the picture.
+ * `onPhoto(entry, close)` gets each photo that is taken. `caption(frame)`, if given, is asked again and again for a
+ * text to lay over the picture.
  */
-export async function openCamera({ onPhoto, caption, hint, signal }) {
-  if (!navigator.mediaDevices) return toast(INSECURE, "bad");
-  let stream;
-  try {
-    stream = await navigator.mediaDevices.getUserMedia({ video: { facingMode: "environment", width: 1280 } });
-  } catch (error) {
-    return toast(REASONS[error.name] ?? error.message, "bad");
-  }
-  const stop = () => stream.getTracks().forEach((track) => track.stop());
-  if (signal.aborted) return stop();
+export const CameraButton = ({ children, ...props }) => html`
+  <${Button} symbol="camera" onClick=${() => openDialog(Camera, props)}>${children}<//>
+`;
 
-  const video = Object.assign(h("video", { autoplay: true, playsinline: true }), { muted: true, srcObject: stream });
-  const overlay = h("output.caption");
-  let taken = 0;
+function Camera({ onPhoto, caption, hint, close }) {
+  const [video, shutter, taken] = [useRef(), useRef(), useRef(0)];
+  const [problem, setProblem] = useState(navigator.mediaDevices ? null : INSECURE);
+  const [isReady, setReady] = useState(false);
+  const [text, setText] = useState("");
+
+  useLayoutEffect(() => {
+    if (problem) return undefined;
+    const [element, wanted] = [video.current, { video: { facingMode: "environment", width: 1280 } }];
+    const streaming = navigator.mediaDevices.getUserMedia(wanted).then(
+      (stream) => (element.srcObject = stream),
+      (error) => setProblem(REASONS[error.name] ?? error.message),
+    );
+    return () => streaming.then((stream) => stream?.getTracks().forEach((track) => track.stop()));
+  }, []);
+
+  useLayoutEffect(() => {
+    let isLive = isReady;
+    async function describe() {
+      while (isLive) {
+        setText(await caption(await frameOf(video.current)).catch((error) => error.message));
+        await pause(250);
+      }
+    }
+    if (isReady) shutter.current.focus();
+    if (caption) describe();
+    return () => (isLive = false);
+  }, [isReady]);
+
   async function takePhoto() {
-    const file = await frameOf(video);
-    video.animate({ opacity: [0.3, 1] }, 250);
-    if (!caption) fill(overlay, `${++taken} taken`);
-    onPhoto(file, dialog);
+    video.current.animate({ opacity: [0.3, 1] }, 250);
+    onPhoto(entryOf(await frameOf(video.current)), close);
+    if (!caption) setText(`${++taken.current} taken`);
   }
-  const shutter = button("Take photo", { kind: "primary", symbol: "camera", disabled: true, onclick: takePhoto });
-  const done = button("Done", { onclick: () => dialog.close() });
-  const dialog = openDialog(
-    "Camera",
-    h(".stack", h(".viewfinder", video, overlay), h("p.hint", hint), h(".actions.end", done, shutter)),
-  );
-  dialog.classList.add("wide");
-  dialog.addEventListener("close", stop);
-  signal.addEventListener("abort", () => dialog.close());
 
-  await new Promise((resolve) => (video.onloadeddata = resolve));
-  shutter.disabled = false;
-  shutter.focus();
-  while (caption && dialog.open) {
-    fill(overlay, await caption(await frameOf(video)).catch((error) => error.message));
-    await new Promise((resolve) => setTimeout(resolve, 250));
-  }
+  return html`
+    <${Dialog} title="Camera" wide close=${close}>
+      <div class="stack">
+        ${problem && html`<${Notice} tone="bad" role="alert" text=${problem} />`}
+        <div class="viewfinder" hidden=${Boolean(problem)}>
+          <video ref=${video} autoplay playsinline muted onLoadedData=${() => setReady(true)} />
+          <output class="caption">${text || null}</output>
+        </div>
+        <p class="hint">${hint}</p>
+        <div class="actions end">
+          <${Button} onClick=${close}>Done<//>
+          <${Button} ref=${shutter} kind="primary" symbol="camera" disabled=${!isReady} onClick=${takePhoto}>
+            Take photo
+          <//>
+        </div>
+      </div>
+    <//>
+  `;
 }
 
 async function frameOf(video) {

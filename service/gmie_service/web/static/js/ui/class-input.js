@@ -1,26 +1,40 @@
-// A text field that suggests the project's classes.
+// Naming a class, and linking to one.
 
-import { fill, h } from "../dom.js";
 import { quoted } from "../format.js";
-import { classNamed, state } from "../store.js";
+import { html } from "../preact.js";
+import { useProject } from "../state/project.js";
 
-const suggestions = document.body.appendChild(h("datalist", { id: "class-names" }));
-let suggested = null;
+const LIST = "class-names";
 
-function suggestClasses() {
-  if (suggested === state.classes) return;
-  suggested = state.classes;
-  fill(
-    suggestions,
-    suggested.map(({ name }) => h("option", { value: name })),
-  );
+/** The suggestions of every ClassInput. */
+export function ClassNames() {
+  const option = ({ id, name }) => html`<option key=${id} value=${name} />`;
+  return html`<datalist id=${LIST}>${useProject().classes.map(option)}</datalist>`;
 }
 
-export const classInput = (attributes) =>
-  h("input", { name: "name", list: suggestions.id, autocomplete: "off", onfocus: suggestClasses, ...attributes });
+export const ClassInput = (attributes) => html`<input name="name" list=${LIST} autocomplete="off" ...${attributes} />`;
 
-export function existingClass(name) {
-  const found = classNamed(name);
+export const ClassSearch = ({ label, value, onSearch }) => html`
+  <${ClassInput}
+    type="search"
+    placeholder=${label}
+    aria-label=${label}
+    value=${value}
+    onInput=${({ target }) => onSearch(target.value)}
+  />
+`;
+
+export function existingClass(project, name) {
+  const found = project.classNamed(name);
   if (!found) throw new Error(`There is no class called ${quoted(name)}. Choose one from the list.`);
   return found;
+}
+
+/** `name` is what it was called, for one that has been deleted or merged since. */
+export function ClassLink({ id, name }) {
+  const project = useProject();
+  const found = project.classById(id);
+  if (!found)
+    return html`<span class="clipped gone" title="Deleted or merged since">${name} (gone)</span>`;
+  return html`<a class="clipped" href=${project.link("classes", id)} title=${found.name}>${found.name}</a>`;
 }

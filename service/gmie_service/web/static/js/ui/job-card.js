@@ -1,102 +1,146 @@
 // A job from its upload to its report.
 
-import { fill, h, icon } from "../dom.js";
-import { accuracy, basis, count, points } from "../format.js";
-import { linkTo, state } from "../store.js";
-import { iconButton } from "./parts.js";
-import { classPicture, localPicture, storedPicture } from "./pictures.js";
-import { fadeLater, tray } from "./tray.js";
+import { call } from "../api.js";
+import { accuracy, basis, count, changeOf, points, served } from "../format.js";
+import { html, useLayoutEffect, useRef } from "../preact.js";
+import { outage } from "../state/connection.js";
+import { isHeldBack } from "../state/jobs.js";
+import { useProject } from "../state/project.js";
+import { Findings } from "./findings.js";
+import { Badge, Button, Icon, IconButton, Portioned } from "./parts.js";
+import { toast } from "./toasts.js";
 
-const FINDINGS_SHOWN = 4;
-const FINDINGS_LISTED = 200;
-const FILE_FINDINGS = ["skipped", "duplicate"];
+const CLASSES_UNFOLDED = 8;
 
-export class JobCard {
-  #symbol = h("span.symbol");
-  #status = h("p.muted", { role: "status" });
-  #body = h(".job-body");
-  #bar = h("progress", { "aria-label": "Progress" });
-  #element;
-  #files;
-
-  /** `files` are the photos being sent. A dry run stores none, so its warnings are illustrated from them. */
-  constructor(title, host = tray, files = []) {
-    const dismiss = iconButton("x", "Dismiss", { onclick: () => this.#element.remove() });
-    const head = h(".job-head", this.#symbol, h("div", h("strong", title), this.#status), dismiss);
-    this.#files = files;
-    this.#element = h("article.job", { "aria-label": title }, head, this.#body);
-    this.#show("busy", "loader-circle", "Preparing", this.#bar);
-    host.prepend(this.#element);
-    this.#element.scrollIntoView({ block: "nearest", behavior: "smooth" });
-  }
-
-  #show(tone, symbol, status, ...content) {
-    this.#element.className = `job ${tone}`;
-    fill(this.#symbol, icon(symbol));
-    fill(this.#status, status);
-    fill(this.#body, content);
-  }
-
-  showProgress(step, fraction) {
-    if (this.#status.textContent !== step) fill(this.#status, step);
-    if (fraction > 0 && fraction < 1) this.#bar.value = fraction;
-    else this.#bar.removeAttribute("value");
-  }
-
-  showFailure(message) {
-    this.#show("bad", "circle-alert", "Not done", h("p", { role: "alert" }, message));
-  }
-
-  showResult(job) {
-    if (job.status === "failed") return this.showFailure(job.error);
-    const [tone, symbol] = job.findings.length ? ["warn", "triangle-alert"] : ["good", "circle-check"];
-    this.#show(tone, symbol, outcome(job), report(job.report), findingList(job, this.#files));
-    if (this.#element.parentElement === tray && !job.findings.length) fadeLater(this.#element);
-  }
+/** The cards of the jobs at `place`. */
+export function Activity({ place, ...props }) {
+  const card = (task) => html`<${JobCard} key=${task} task=${task} ...${props} />`;
+  return html`<div class="activity">${useProject().jobs.at(place).map(card)}</div>`;
 }
 
-function outcome({ dry_run, activated, version }) {
+/** `Remedy`, if given, is shown under a refusal. `draft` lets a dry run's warnings take their photo out of it. */
+export function JobCard({ task, Remedy, draft }) {
+  const project = useProject();
+  const ref = useRef();
+  useLayoutEffect(() => {
+    if (task.isBusy) ref.current.scrollIntoView({ block: "nearest" });
+  }, []);
+  const job = task.job.value;
+
+  function look() {
+    if (task.isBusy) return { tone: "busy", symbol: "loader-circle", status: stepOf(task) };
+    if (job?.error_code === "cancelled") return { tone: "warn", symbol: "ban", status: "Cancelled" };
+    if (task.failure) return { tone: "bad", symbol: "circle-alert", status: "Not done" };
+    const status = outcome(job, project.info.active_version);
+    if (job.findings.length) return { tone: "warn", symbol: "triangle-alert", status };
+    return { tone: "good", symbol: "circle-check", status };
+  }
+
+  function body() {
+    if (task.isBusy)
+      return html`<${Progress} task=${task} />`;
+    if (task.failure)
+      return html`
+        <p role="alert">${task.failure}</p>
+        ${Remedy && html`<${Remedy} task=${task} />`}
+      `;
+    return html`
+      ${
+        job.report &&
+        served(job.report) != null && html`<${Report} job=${job} />`
+      }
+      <${Findings} job=${job} sent=${task.sent} draft=${draft} />
+      ${job.classes_found?.length > 0 && html`<${ClassesFound} classes=${job.classes_found} />`}
+      <${ActivateAnyway} job=${job} />
+    `;
+  }
+
+  const { tone, symbol, status } = look();
+  return html`
+    <article ref=${ref} class="job ${tone}" aria-label=${task.title}>
+      <div class="job-head">
+        <span class="symbol"><${Icon} symbol=${symbol} /></span>
+        <div>
+          <strong>${task.title}</strong>
+          <p class="muted" role="status">${status}</p>
+        </div>
+        <${IconButton} symbol="x" label="Dismiss" onClick=${() => project.jobs.dismiss(task)} />
+      </div>
+      <div class="job-body">${body()}</div>
+    </article>
+  `;
+}
+
+export function stepOf(task) {
+  const job = task.job.value;
+  if (outage.value) return "Waiting for the service";
+  if (!job) return task.uploaded.value < 1 ? "Sending" : "Checking the photos";
+  if (job.status === "queued") return job.error ?? "Waiting for the worker";
+  return job.kind === "inbox" ? "Looking at the photos" : "Learning";
+}
+
+function Progress({ task }) {
+  const job = task.job.value;
+  const fraction = job ? job.progress : task.uploaded.value;
+  // That it ended by itself a moment ago is no fault: the card is about to say so.
+  const cancel = () =>
+    call("POST", `v1/jobs/${job.id}/cancel`).catch((error) => error.code === "job_ended" || Promise.reject(error));
+  return html`
+    <div class="joined">
+      <progress aria-label="Progress" value=${fraction > 0 && fraction < 1 ? fraction : null} />
+      <${Button} kind="small" disabled=${!job} onClick=${cancel}>Cancel job<//>
+    </div>
+  `;
+}
+
+function outcome({ kind, dry_run, activated, version }, activeVersion) {
   if (dry_run) return "Dry run: nothing was changed";
+  if (kind === "inbox") return "They are in the inbox";
   if (version == null) return "Nothing had to change";
-  return activated ? `Version ${version} is active` : `Version ${version} is saved, but not active`;
+  if (version === activeVersion) return `Version ${version} is active`;
+  return activated ? `Made version ${version}` : `Version ${version} is saved, but not active`;
 }
 
-function report(figures) {
-  if (figures?.accuracy == null) return null;
-  const change = figures.old_class_change;
-  return h(
-    "p.report",
-    h("strong", accuracy(figures)),
-    h("span.muted", `${basis(figures)}${change ? `; earlier classes ${points(change)}` : ""}`),
-  );
+function Report({ job: { kind, dry_run, report } }) {
+  const before = report.parent_served_accuracy;
+  const isComparison = ["backbone", "region"].includes(kind) && before != null;
+  const change = changeOf(report);
+  const against = isComparison
+    ? `; ${dry_run ? "now" : "before"} ${accuracy(report, before)}`
+    : change && `; earlier classes ${points(change)}`;
+  return html`
+    <p class="report">
+      <strong>${accuracy(report)}</strong>
+      <span class="muted">${basis(report)}${against || ""}</span>
+    </p>
+  `;
 }
 
-/** A job's warnings, those about the model first, each beside the photos that it is about. */
-export function findingList({ findings, dry_run }, files = []) {
-  if (!findings.length) return null;
-  const isAboutFile = ({ kind }) => FILE_FINDINGS.includes(kind);
-  const rows = findings
-    .toSorted((a, b) => isAboutFile(a) - isAboutFile(b))
-    .slice(0, FINDINGS_LISTED)
-    .map((finding) => h("li", h(".evidence", evidence(finding, dry_run, files)), h("p", finding.message)));
-  const unlisted = findings.length - rows.length;
-  return [
-    h("ul.findings", rows.slice(0, FINDINGS_SHOWN)),
-    rows.length > FINDINGS_SHOWN &&
-      h(
-        "details",
-        h("summary", count(findings.length - FINDINGS_SHOWN, "more warning")),
-        h("ul.findings", rows.slice(FINDINGS_SHOWN)),
-        unlisted && h("p.hint", `${count(unlisted, "further warning")}: the job in the API lists them all.`),
-      ),
-  ];
+function ClassesFound({ classes }) {
+  const row = ({ name, images, test_images: tests, new: isNew }) => html`
+    <li key=${name}>
+      <span class="clipped" title=${name}>${name}</span>
+      ${isNew && html`<${Badge} tone="accent">New<//>`}
+      <span class="figure">${count(images, "photo")}${tests > 0 && ` · ${count(tests, "test")}`}</span>
+    </li>
+  `;
+  return html`
+    <details open=${classes.length <= CLASSES_UNFOLDED}>
+      <summary>${count(classes.length, "class")} found</summary>
+      <${Portioned} class="found" items=${classes}>${row}<//>
+    </details>
+  `;
 }
 
-function evidence({ kind, message, image_id, class_ids }, isDryRun, files) {
-  const known = class_ids.map((id) => state.classById.get(id)).filter(Boolean);
-  const link = ({ id, name }, picture) => h("a", { href: linkTo("classes", id), "aria-label": name }, picture);
-  const file = kind === "outlier" && isDryRun && files.find(({ name }) => message.includes(`'${name}'`));
-  if (file) return localPicture(file);
-  if (image_id && known.length) return link(known[0], storedPicture(image_id));
-  return known.slice(0, 2).map((each) => link(each, classPicture(each.id)));
+/** Tells of any class that the model loses by it. */
+export async function activate(project, version) {
+  const { warnings } = await project.change("POST", `/versions/${version}/activate`);
+  for (const warning of warnings) toast(warning, "warn");
+}
+
+/** Offered only while no later version has been served: activating it then would roll that one back. */
+export function ActivateAnyway({ job }) {
+  const project = useProject();
+  if (!isHeldBack(job) || project.info.active_version >= job.version) return null;
+  return html`<div class="actions"><${Button} onClick=${() => activate(project, job.version)}>Activate<//></div>`;
 }

@@ -1,46 +1,53 @@
 // Choosing and creating projects.
 
 import { call } from "../api.js";
-import { h } from "../dom.js";
-import { managesProjects, state } from "../store.js";
+import { html } from "../preact.js";
+import { managesProjects } from "../state/caller.js";
+import { openProject, projects, readProjects } from "../state/place.js";
 import { ask } from "./dialog.js";
-import { button, field, iconButton } from "./parts.js";
+import { Button, Field, IconButton, Select } from "./parts.js";
 
-const BACKBONES = {
-  "": "The service’s default",
-  fast: "Fast: for small machines",
+export const PRESETS = {
+  default: "Default: right far more often",
   accurate: "Accurate: slower and larger",
+  light: "Light: quicker and smaller",
+  fast: "Fast: for small machines",
 };
 
-export function projectSwitcher(viewName = "") {
-  const options = state.projects.map(({ name }) => h("option", { selected: name === state.name }, name));
-  const onchange = ({ target }) => (location.hash = `#/${target.value}/${viewName}`);
-  return h(
-    ".switcher",
-    h("select", { "aria-label": "Project", "data-key": "project", onchange }, [
-      !state.name && h("option", { selected: true, disabled: true }, "Choose a project"),
-      options,
-    ]),
-    managesProjects() && iconButton("plus", "New project", { onclick: askForProject }),
-  );
+export function ProjectSwitcher({ viewName = "" }) {
+  const onChange = ({ target }) => (location.hash = `#/${target.value}/${viewName}`);
+  return html`
+    <div class="switcher">
+      <select aria-label="Project" value=${openProject.value?.name ?? ""} onChange=${onChange}>
+        ${!openProject.value && html`<option value="" disabled>Choose a project</option>`}
+        ${projects.value?.map(
+          ({ name }) => html`<option key=${name} value=${name}>${name}</option>`,
+        )}
+      </select>
+      ${managesProjects() && html`<${IconButton} symbol="plus" label="New project" onClick=${askForProject} />`}
+    </div>
+  `;
 }
 
-export const newProjectButton = () =>
-  managesProjects() && button("Create a project", { kind: "primary", symbol: "plus", onclick: askForProject });
+export const NewProjectButton = () =>
+  managesProjects() && html`<${Button} kind="primary" symbol="plus" onClick=${askForProject}>Create a project<//>`;
 
 function askForProject() {
-  const name = h("input", { name: "name", required: true, pattern: "[A-Za-z0-9][A-Za-z0-9_.\\-]*", maxlength: 63 });
-  const options = Object.entries(BACKBONES).map(([value, label]) => h("option", { value }, label));
   ask({
     title: "New project",
     text: "A project is one classifier, with its own classes, photos and versions.",
-    fields: [
-      field("Name", name, "Letters, digits, dots, dashes and underscores."),
-      field("Backbone", h("select", { name: "backbone" }, options), "It cannot be changed later."),
-    ],
+    fields: html`
+      <${Field} label="Name" hint="Letters, digits, dots, dashes and underscores.">
+        <input name="name" required pattern=${"[A-Za-z0-9][A-Za-z0-9_.\\-]*"} maxlength="63" />
+      <//>
+      <${Field} label="Backbone" hint="The network that looks at the photos. Settings can change it later.">
+        <${Select} name="backbone" options=${{ "": "The service’s own choice", ...PRESETS }} />
+      <//>
+    `,
     confirm: "Create",
     async onSubmit({ name, backbone }) {
       await call("POST", "v1/projects", { body: { name, backbone: backbone || null } });
+      await readProjects();
       location.hash = `#/${name}/teach`;
     },
   });

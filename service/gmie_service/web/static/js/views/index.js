@@ -1,23 +1,28 @@
-// Every view: the role that may open it, and whether it is drawn again when the project changes.
+// Every view, with the role that may open it.
 
-import { accuracyView } from "./accuracy.js";
-import { classView } from "./class.js";
-import { classesView } from "./classes.js";
-import { classifyView } from "./classify.js";
-import { graphView } from "./graph.js";
-import { settingsView } from "./settings.js";
-import { teachView } from "./teach.js";
-import { versionsView } from "./versions.js";
+import { html } from "../preact.js";
+import { AccuracyView } from "./accuracy/view.js";
+import { ClassView } from "./classes/class.js";
+import { ClassesView } from "./classes/view.js";
+import { ClassifyView } from "./classify/view.js";
+import { GraphView } from "./graph/view.js";
+import { InboxView } from "./inbox/view.js";
+import { SettingsView } from "./settings/view.js";
+import { TeachView } from "./teach/view.js";
+import { VersionsView } from "./versions.js";
 
-const classOrClasses = (visit) => (visit.argument ? classView(visit) : classesView(visit));
-const report = { role: "teach", followsChanges: true };
+const ClassOrClasses = ({ argument }) =>
+  argument
+    ? html`<${ClassView} id=${argument} />`
+    : html`<${ClassesView} />`;
 
 export const VIEWS = [
-  { name: "teach", title: "Teach", symbol: "image-plus", render: teachView, role: "teach" },
-  { name: "classify", title: "Classify", symbol: "scan-search", render: classifyView, role: "predict" },
-  { name: "classes", title: "Classes", symbol: "layout-grid", render: classOrClasses, ...report },
-  { name: "accuracy", title: "Accuracy", symbol: "chart-line", render: accuracyView, ...report },
-  { name: "graph", title: "Graph", symbol: "waypoints", render: graphView, ...report },
-  { name: "versions", title: "Versions", symbol: "layers", render: versionsView, ...report },
-  { name: "settings", title: "Settings", symbol: "settings-2", render: settingsView, role: "predict", aside: true },
+  { name: "teach", title: "Teach", symbol: "image-plus", Component: TeachView, role: "teach" },
+  { name: "classify", title: "Classify", symbol: "scan-search", Component: ClassifyView, role: "predict" },
+  { name: "inbox", title: "Inbox", symbol: "inbox", Component: InboxView, role: "teach" },
+  { name: "classes", title: "Classes", symbol: "layout-grid", Component: ClassOrClasses, role: "teach" },
+  { name: "accuracy", title: "Accuracy", symbol: "chart-line", Component: AccuracyView, role: "teach" },
+  { name: "graph", title: "Graph", symbol: "waypoints", Component: GraphView, role: "teach" },
+  { name: "versions", title: "Versions", symbol: "layers", Component: VersionsView, role: "teach" },
+  { name: "settings", title: "Settings", symbol: "settings-2", Component: SettingsView, role: "predict", aside: true },
 ];

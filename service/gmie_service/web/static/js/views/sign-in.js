@@ -1,48 +1,54 @@
 // Key entry.
 
-import { forgetKey, get, storeKey } from "../api.js";
-import { fill, h } from "../dom.js";
-import { button, field, notice, whileBusy } from "../ui/parts.js";
-import { brand } from "../ui/shell.js";
+import { forgetKey, storeKey } from "../api.js";
+import { html, useLayoutEffect, useRef, useState } from "../preact.js";
+import { identify } from "../state/caller.js";
+import { useBusy } from "../state/hooks.js";
+import { Brand } from "../ui/brand.js";
+import { Button, Field, Notice } from "../ui/parts.js";
 
-export function signIn(onSignedIn) {
-  const key = h("input", { type: "password", required: true, pattern: "[ -~]+", autocomplete: "current-password" });
-  const remember = h("input", { type: "checkbox" });
-  const problem = h("div", { role: "alert" });
-  const submit = button("Sign in", { type: "submit", kind: "primary" });
+export function SignIn() {
+  const [key, remember] = [useRef(), useRef()];
+  const [problem, setProblem] = useState(null);
+  const [isBusy, run] = useBusy();
+  useLayoutEffect(() => key.current.focus(), []);
 
   async function tryKey() {
-    storeKey(key.value.trim(), remember.checked);
+    storeKey(key.current.value.trim(), remember.current.checked);
     try {
-      await get("v1/me");
+      await identify();
     } catch (error) {
       forgetKey();
-      const reason = error.status === 401 ? "The service does not know this key, or it was revoked." : error.message;
-      return fill(problem, notice("bad", reason));
+      setProblem(error.status === 401 ? "The service does not know this key, or it was revoked." : error.message);
     }
-    await onSignedIn();
   }
 
-  function onsubmit(event) {
+  function onSubmit(event) {
     event.preventDefault();
-    whileBusy(submit, tryKey);
+    run(tryKey);
   }
 
-  return h(
-    "main.gate",
-    h(
-      "form.card.stack",
-      { onsubmit },
-      brand(),
-      h("div", h("h1", "Enter your key"), h("p.muted", "This service lets in only those who have one.")),
-      field(
-        "API key",
-        key,
-        "Ask your administrator. The first key is GMIE_API_KEY, or was printed at the first start.",
-      ),
-      h("label.check", remember, "Remember it on this device"),
-      problem,
-      submit,
-    ),
-  );
+  return html`
+    <main class="gate">
+      <form class="card stack" onSubmit=${onSubmit}>
+        <${Brand} />
+        <div>
+          <h1>Enter your key</h1>
+          <p class="muted">This service lets in only those who have one.</p>
+        </div>
+        <${Field}
+          label="API key"
+          hint="Ask your administrator. The first key is GMIE_API_KEY, or was printed at the first start."
+        >
+          <input ref=${key} type="password" required pattern="[ -~]+" autocomplete="current-password" />
+        <//>
+        <label class="check">
+          <input ref=${remember} type="checkbox" />
+          Remember it on this device
+        </label>
+        ${problem && html`<${Notice} tone="bad" role="alert" text=${problem} />`}
+        <${Button} type="submit" kind="primary" busy=${isBusy}>Sign in<//>
+      </form>
+    </main>
+  `;
 }
