@@ -32,7 +32,7 @@ class Visitor:
     def __init__(self, page, url, project):
         self.page, self.url, self.project = page, url, project
         self.errors = []
-        page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
+        page.on("console", lambda message: message.type == "error" and self.errors.append(f"{message.text} {message.location['url']}"))
         page.on("pageerror", lambda error: self.errors.append(error.stack))
         page.on("filechooser", lambda _: None)  # Interception starts late, so it is kept on.
         page.on("request", self._note_foreign)
@@ -52,9 +52,9 @@ class Visitor:
         self.errors = [error for error in self.errors if not re.search("net::ERR_|status of 503", error)]
 
     def check(self):
-        assert self.errors == []
+        assert not self.errors, self.errors
         if self.page.locator("#app").count():
-            assert not ROUTE_OR_ID.search(self.page.locator("#app").inner_text())
+            assert not ROUTE_OR_ID.search(text := self.page.locator("#app").inner_text()), text
 
     def sign_in(self, key):
         self.page.get_by_label("API key").fill(key)

@@ -101,12 +101,11 @@ function outcome({ kind, dry_run, activated, version }, activeVersion) {
   return activated ? `Made version ${version}` : `Version ${version} is saved, but not active`;
 }
 
-function Report({ job: { kind, dry_run, report } }) {
-  const before = report.parent_served_accuracy;
-  const isComparison = ["backbone", "region"].includes(kind) && before != null;
+function Report({ job: { kind, dry_run, report, report_before: before } }) {
+  const isComparison = ["backbone", "region"].includes(kind) && before && served(before) != null;
   const change = changeOf(report);
   const against = isComparison
-    ? `; ${dry_run ? "now" : "before"} ${accuracy(report, before)}`
+    ? `; ${dry_run ? "now" : "before"} ${accuracy(before)}`
     : change && `; earlier classes ${points(change)}`;
   return html`
     <p class="report">

@@ -16,6 +16,7 @@ const ENCODINGS = {
   cp850: "Western European ZIP",
   cp1252: "Western European spreadsheet",
   cp852: "Central European ZIP",
+  cp857: "Turkish ZIP",
   cp1250: "Central European spreadsheet",
 };
 
