@@ -196,7 +196,7 @@ def cpu_seconds(server: Server) -> float:
 
 @app.command()
 def capture_cost(data: Path, backbone: str = "default", rounds: int = 4, seconds: float = 5) -> None:
-    """Predict from 16 clients in turns with and without capture. The inbox is full, so each photo evicts one."""
+    """Predict from 16 clients with and without capture in turns. In the full inbox each photo evicts one."""
     photos = shop_photos(data)
     random.Random(0).shuffle(photos)
     stream = cycle(photos)
@@ -242,7 +242,7 @@ def fill(server: InProcess, api: Api, photos: Sequence[bytes], count: int) -> No
 
 @app.command()
 def listing(data: Path, backbone: str = "default") -> None:
-    """Time a page of 100 and the groups in a full inbox. An item is erased before each, so nothing is cached."""
+    """Time a page of 100 and the groups in a full inbox. Erasing an item before each defeats the cache."""
     train = class_folders(data, "train")
     photos = [path.read_bytes() for folder in train for path in folder[1:3]]
     rows = []

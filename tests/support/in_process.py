@@ -5,12 +5,14 @@ import threading
 
 import uvicorn
 
+from gmie_core.vision.runtimes.devices import CPU
 from gmie_service.api.app import create_app
 from gmie_service.api.state import Service
 from gmie_service.registry import Registry
 from gmie_service.settings import Settings
 from gmie_worker.context import Context
-from gmie_worker.job import run_due
+from gmie_worker.job import run_job
+from gmie_worker.sweeper import due_jobs
 from tests.support.processes import eventually
 
 
@@ -24,6 +26,9 @@ class InProcess:
         self.registry.migrate()
         self.service = Service(settings, self.registry, self, loopback=True)
         self._woken, self._stopping = threading.Event(), threading.Event()
+        self._context = Context(
+            settings, self.registry, self.service.backbones, self._stopping, "thread", CPU
+        )
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
@@ -53,10 +58,7 @@ class InProcess:
         self._woken.set()
 
     def _work(self):
-        context = Context(
-            self.service.settings, self.registry, self.service.backbones, self._stopping, "thread"
-        )
         while not self._stopping.is_set():
             self._woken.clear()
-            if not run_due(context):
+            if not sum(run_job(self._context, job_id) for job_id in due_jobs(self.registry)):
                 self._woken.wait(1)

@@ -48,7 +48,7 @@ def _nearest_photos(database: Database, model: Model, embedding: Tensor) -> list
         image_ids, shots = stored_embeddings.load(session, model.embedder, model.region, learned)
         if not image_ids:
             return []
-        best = torch.cosine_similarity(embedding, shots).topk(min(NEAREST_PHOTOS, len(shots)))
+        best = model.head.similarities(embedding, shots).topk(min(NEAREST_PHOTOS, len(shots)))
         nearest = [image_ids[row] for row in best.indices.tolist()]
         files = images.files(session, nearest)
     return [

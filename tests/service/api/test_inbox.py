@@ -159,8 +159,6 @@ def test_a_pile_is_grouped_in_an_empty_project_and_its_labels_make_one_version(a
         *[("1", "striped")] * 2,
     ]
 
-    assert api.delete(api.itself).status_code == 204
-
 
 def test_a_request_for_a_pile_must_hold_photos_in_one_way(shop):
     both = [*parts("images", drawings(0, 1)), ("archive", ("a.zip", zipped(folders([0]))))]

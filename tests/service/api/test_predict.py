@@ -1,4 +1,7 @@
+import base64
 import io
+import json
+import subprocess
 
 import numpy as np
 import onnxruntime
@@ -7,6 +10,7 @@ from PIL import Image
 
 from tests.support.api import Api, ok, refused
 from tests.support.pictures import drawing, drawings
+from tests.support.processes import program
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +44,79 @@ def test_a_request_without_a_readable_image_is_refused(api):
     assert "empty" in refused(api.post("/predict"), 422)
     assert "`images`" in refused(api.post("/predict", files={"file": drawing(0, 0)}), 422)
     assert "no version 9" in refused(api.ask([drawing(0, 0)], version=9), 404)
+
+
+def test_json_with_base64_or_a_data_url_gives_the_same_answer_as_a_file(api):
+    photo = drawing(1, 50)
+    plain = base64.b64encode(photo).decode()
+    spellings = [
+        plain,
+        f"data:image/jpeg;base64,{plain}",
+        base64.encodebytes(photo).decode(),
+        base64.urlsafe_b64encode(photo).decode().rstrip("="),
+    ]
+    bad = ["https://example.com/a.jpg", "not base64!", "é", ""]
+    body = json.dumps({"images": [{"data": data, "filename": "a.jpg"} for data in spellings + bad]})
+    form = {"Content-Type": "application/x-www-form-urlencoded"}  # as `curl -d` declares it
+    results = ok(api.post("/predict", content=body, headers=form))["results"]
+    assert results[:4] == api.predict({"a.jpg": photo}) * 4
+    for result, cause in zip(results[4:], ["fetches none", "neither", "neither", "empty"], strict=True):
+        assert cause in result["error"]
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        ('{"images": []}', 422, "`images`"),
+        ('{"images": [{"url": "a"}]}', 422, "`images.0"),
+        ('{"images": [{"data": "', 422, "Invalid JSON"),
+        (json.dumps({"images": [{"data": ""}] * 1001}), 413, "1000 images"),
+        (json.dumps({"images": [0] * 200_000}), 413, "more values"),
+    ],
+    ids=["empty", "url", "cut", "many", "flood"],
+)
+def test_wrong_json_is_refused_with_its_cause(api, body, status, cause):
+    assert cause in refused(api.post("/predict", content=body), status)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_curls_d_is_told_to_be_data_binary(api, tmp_path, kind):
+    Image.open(io.BytesIO(drawing(1, 50))).save(tmp_path / "photo", kind)
+
+    def curl(option):
+        command = [program("curl"), "-s", option, f"@{tmp_path / 'photo'}", f"{api.itself}/predict"]
+        return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+
+    assert "--data-binary" in curl("-d")["detail"]
+    assert curl("--data-binary")["results"][0]["label"] == "kind 1"
+
+
+@pytest.mark.parametrize("region", ["0,0,1", "0.5,0,0.5,1", "0,0,200,100", "nan,0,1,1", "a,b,c,d", ""])
+def test_a_wrong_region_is_refused(api, region):
+    assert "fractions from 0 to 1" in refused(api.ask([drawing(0, 50)], region=region), 422)
+
+
+def test_a_prediction_has_its_classs_metadata_and_the_likeliest_group(api):
+    def change(name, **details):
+        ok(api.patch(f"/classes/{api.classes()[name]['id']}", json=details))
+
+    assert api.predict([drawing(0, 50)])[0]["group"] is None
+    change("kind 0", group="Shapes", metadata={"sku": 4711})
+    change("kind 2", group="Shapes")
+    shape, ungrouped = api.predict([drawing(0, 50), drawing(1, 50)])
+    shapes = sum(each["probability"] for each in shape["top"] if each["label"] != "kind 1")
+    assert (shape["metadata"], shape["group"]) == ({"sku": 4711}, "Shapes")
+    assert shape["group_confidence"] == pytest.approx(shapes, abs=1e-6)
+    assert (ungrouped["metadata"], ungrouped["group"], ungrouped["group_confidence"]) == (None, None, None)
+
+
+def test_the_nearest_photos_of_an_unknown_image_are_as_far_as_its_similarity_says(api):
+    known, stranger = api.predict([drawing(0, 50), drawing(4, 50)], explain=True)
+    near, far = ([each["similarity"] for each in one["explanation"]["nearest"]] for one in (known, stranger))
+    assert (known["unknown"], stranger["unknown"]) == (False, True)
+    assert max(far) < min(near) / 2
+    assert len({round(similarity, 3) for similarity in near}) > 2
+    assert max(far) == pytest.approx(stranger["similarity"], abs=0.15)
 
 
 def test_what_is_sent_to_predict_is_not_stored(api):
