@@ -40,20 +40,20 @@ def _key(pixels: np.ndarray) -> bytes:
 
 def _remember(encoder: Encoder) -> dict[bytes, Tensor]:
     memory: dict[bytes, Tensor] = {}
-    run = encoder.run
+    run = encoder.engine.run
 
     def run_once(pixels: np.ndarray, alone: bool) -> Tensor:
         if (key := _key(pixels)) not in memory:
             memory[key] = run(pixels, alone)
         return memory[key]
 
-    encoder.run = run_once
+    encoder.engine.run = run_once
     return memory
 
 
 def _cached(encoder: Encoder, view: Region | None) -> dict[str, Tensor]:
     """By the file's digest."""
-    folder = cache_dir() / "embeddings" / f"{view_key(encoder.fingerprint, view)}-{encoder.runtime}"
+    folder = cache_dir() / "embeddings" / f"{view_key(encoder.fingerprint, view)}-{encoder.engine.runtime}"
     vectors: dict[str, Tensor] = {}
     for path in folder.glob("*.safetensors"):
         with safe_open(path, "pt") as file:

@@ -57,6 +57,8 @@ class Review:
         self._recorder, self._dispatcher = recorder, dispatcher
         self._judging: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
         self._grouping = threading.Lock()
+        # Feedback comes as often as predictions, and must not take their threads when the database is slow.
+        self._feedback_threads = anyio.CapacityLimiter(4)
         self._groupings: OrderedDict[tuple[str, ...], list[list[str]]] = OrderedDict()
 
     async def await_arrival(self, project: Project, item_ids: Collection[str]) -> None:
@@ -69,11 +71,19 @@ class Review:
 
         missing = await anyio.to_thread.run_sync(on_their_way, item_ids)
         if here := set(filter(inbox.is_from_this_process, missing)):
-            await anyio.to_thread.run_sync(self._recorder.flush, project.id)
+            await anyio.to_thread.run_sync(self._recorder.flush, project.id, limiter=self._feedback_threads)
         elsewhere = missing - here
         while elsewhere:
             await asyncio.sleep(FLUSH_SECONDS / 4)
             elsewhere = await anyio.to_thread.run_sync(on_their_way, elsewhere)
+
+    async def give_feedback(self, project: Project, item_id: str, name: str) -> None:
+        def write() -> None:
+            with self._database.write() as session:
+                projects.get(session, project.id, lock=True)
+                inbox.get(session, project.id, item_id).feedback = name
+
+        await anyio.to_thread.run_sync(write, limiter=self._feedback_threads)
 
     def erase(self, project: Project, item_ids: Collection[str] | None) -> None:
         """None stands for all."""

@@ -69,16 +69,16 @@ def _without_copies(
     return new, copies
 
 
-def pile_too_large(bound: int) -> TooLargeError:
-    return TooLargeError(
-        f"The upload holds more photos than the {bound:,} that an inbox takes. "
-        "Send a part of them, or raise GMIE_INBOX_MAX_ITEMS."
-    )
+def refuse_larger_pile(photos: int, bound: int) -> None:
+    if photos > bound:
+        raise TooLargeError(
+            f"The upload holds {photos:,} photos, and an inbox takes {bound:,}. "
+            "Send a part of them, or raise GMIE_INBOX_MAX_ITEMS."
+        )
 
 
 def _refuse_past_bound(new: int, waiting: int, bound: int) -> None:
-    if new > bound:
-        raise pile_too_large(bound)
+    refuse_larger_pile(new, bound)
     if new and new + waiting > bound:
         raise ConflictError(
             f"The inbox takes {bound:,} photos and holds {waiting:,} from earlier uploads, so {new:,} more "

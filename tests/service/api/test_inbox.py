@@ -146,7 +146,7 @@ def test_a_pile_is_grouped_in_an_empty_project_and_its_labels_make_one_version(a
     ]
     job = ok(label(api, *labels, headers={"Idempotency-Key": "once"}))
     assert ok(label(api, *labels, headers={"Idempotency-Key": "once"}))["id"] == job["id"]
-    assert [version["number"] for version in api.items("/versions")] == [job["version"]]
+    assert [version["version"] for version in api.items("/versions")] == [job["version"]]
     counts = {name: (each["images"], each["test_images"]) for name, each in api.classes().items()}
     assert (counts, len(api.items("/images", role="negative"))) == ({"round": (2, 1), "striped": (2, 0)}, 4)
     assert {api.get(f"/images/{image['id']}/content").content for image in api.items("/images")} < {

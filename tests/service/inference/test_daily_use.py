@@ -14,7 +14,7 @@ from PIL import Image, ImageEnhance, ImageFilter
 from sqlalchemy import update
 
 from gmie_service.inference import recorder
-from gmie_service.registry import Registry, backup, blobs, events, garbage, inbox, projects
+from gmie_service.registry import Registry, backup, blobs, events, garbage, inbox, projects, restoring
 from gmie_service.registry.tables.inbox import InboxItem
 from gmie_service.settings import Settings
 from tests.support.api import WAIT, Api, ok, parts, refused
@@ -97,6 +97,7 @@ def test_a_pile_that_does_not_fit_is_refused_and_one_that_does_is_never_pushed_o
 
     assert "GMIE_INBOX_MAX_ITEMS" in refused(send(drawings(2, BOUND + 1, 30)), 413)
     kept(shop, drawings(4, 4, 30))
+    assert shop.read("/inbox")["total"] == 4
     assert "made room" in ok(send(drawings(0, 8, 30)))["warnings"][0]
     assert "earlier uploads" in refused(send(drawings(1, 3, 30)), 409)
     kept(shop, drawings(3, 4, 30))
@@ -163,7 +164,7 @@ def test_a_backup_holds_the_inbox(server, shop, tmp_path):
     [item] = kept(shop, [drawing(1, 80)])
     listed, field = shop.items("/inbox"), shop.read("/field")
     backup.back_up(server.registry, tmp_path / "backup.zip")
-    backup.restore(Registry.open(Settings(data_dir=tmp_path / "data")), tmp_path / "backup.zip")
+    restoring.restore(Registry.open(Settings(data_dir=tmp_path / "data")), tmp_path / "backup.zip")
     with InProcess(tmp_path) as restored, Api(restored, shop.project) as api:
         assert (api.items("/inbox"), api.read("/field")) == (listed, field)
         assert api.get(f"/inbox/{item}/content").content == drawing(1, 80)
@@ -189,7 +190,7 @@ def test_field_accuracy_comes_from_the_random_share_and_labels_reuse_embeddings(
             return api.read("/field")
 
         [encoder, _] = server.service.backbones.get(api.read(api.itself)["backbone"]).encoders
-        monkeypatch.setattr(encoder, "run", lambda *_: pytest.fail("embedded again"))
+        monkeypatch.setattr(encoder.engine, "run", None)  # a job that embeds anything now fails
         tests = {"name": "kind 1", "role": "test"}
         doubtful_only = label(tests | {"ids": [*passed_over, unknown[0]]})["summary"]
         assert (doubtful_only["reviewed"], doubtful_only["accuracy"]) == (1, None)

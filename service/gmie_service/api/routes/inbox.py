@@ -26,7 +26,7 @@ from gmie_service.api.schemas.inbox import (
 from gmie_service.api.state import Service, TheProject, TheService
 from gmie_service.errors import DamagedError, InvalidError
 from gmie_service.intake.piles import take_pile
-from gmie_service.registry import classes, inbox, inbox_jobs, projects, tables
+from gmie_service.registry import classes, inbox, inbox_jobs, tables
 from gmie_service.registry.names import clean_name
 from gmie_service.settings import MB
 
@@ -184,14 +184,12 @@ async def get_inbox_thumbnail(
 
 
 @router.post("/{item_id}/feedback", openapi_extra=needs("predict"))
-def give_feedback(
+async def give_feedback(
     service: TheService, project: TheProject, item_id: TheItemId, feedback: Feedback
 ) -> FeedbackReceipt:
     """Say what the photo really showed. Nothing is learned until someone labels the item."""
     name = clean_name(feedback.name)
-    with service.database.write() as session:
-        projects.get(session, project.id, lock=True)
-        inbox.get(session, project.id, item_id).feedback = name
+    await service.review.give_feedback(project, item_id, name)
     return FeedbackReceipt(id=item_id, feedback=name)
 
 
