@@ -93,7 +93,9 @@ class LabelFile:
         titles = [words(title) for title in self.header]
         original = titles.index("original name") if "original name" in titles else None
         width = len(self.header) or 2 + (self.split_column is not None)
-        for line, cells in _cells(self.path, self.content.data, self.delimiter):
+        for line, cells in _cells(
+            self.path, self.content.data, self.delimiter, keep_spaces=original is not None
+        ):
             if line < self.first_line or cells == self.header:
                 continue
             if len(cells) > width:
@@ -163,9 +165,11 @@ def open_label_file(path: FilePath, content: Text, finder: Finder) -> LabelFile 
     return None
 
 
-def _cells(path: FilePath, data: bytes, delimiter: str) -> Iterator[tuple[int, Cells]]:
+def _cells(
+    path: FilePath, data: bytes, delimiter: str, keep_spaces: bool = False
+) -> Iterator[tuple[int, Cells]]:
     if suffix(path) != "jsonl":
-        yield from text.rows(data, delimiter, shown(path))
+        yield from text.rows(data, delimiter, shown(path), keep_spaces)
         return
     header = None
     for line, source in text.lines(data):

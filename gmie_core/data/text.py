@@ -1,16 +1,16 @@
-"""Lines and rows of text files as spreadsheets save them, and cells that a spreadsheet leaves as text."""
+"""Lines and rows of text files as spreadsheets save them."""
 
 import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
 from gmie_core.data.listing import DataError
 
 DELIMITERS = "\t;,|"
 MAX_ROW_CHARACTERS = 1_000_000
-_FORMULA = re.compile(r"'*\s*[=+\-@]")
+_ESCAPED = re.compile(r"'+\s*[=+\-@]")
 
 
 def _open(data: bytes) -> io.TextIOWrapper:
@@ -40,7 +40,9 @@ def lines(data: bytes) -> Iterator[tuple[int, str]]:
     return ((number, line.strip()) for number, line in enumerate(_open(data), 1) if line.strip())
 
 
-def rows(data: bytes, delimiter: str, file: str) -> Iterator[tuple[int, list[str]]]:
+def rows(
+    data: bytes, delimiter: str, file: str, keep_spaces: bool = False
+) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not blank, with the numbers of their first lines and no empty cells at their ends."""
     text, length, first_line = _open(data), 0, 1
 
@@ -51,7 +53,7 @@ def rows(data: bytes, delimiter: str, file: str) -> Iterator[tuple[int, list[str
                 raise csv.Error("the row is too long")
             yield line
 
-    reader = csv.reader(bounded_lines(), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(bounded_lines(), delimiter=delimiter, skipinitialspace=not keep_spaces)
     try:
         for cells in reader:
             while cells and not cells[-1].strip():
@@ -65,18 +67,6 @@ def rows(data: bytes, delimiter: str, file: str) -> Iterator[tuple[int, list[str
         ) from error
 
 
-def as_text(cell: object) -> object:
-    """A name such as `=1+1` must not become a formula. `from_text` undoes this exactly."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-
 def from_text(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
-
-
-def write_csv(table: Iterable[Sequence[object]], quote_all: bool = False) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL)
-    writer.writerows([as_text(cell) for cell in row] for row in table)
-    # Excel needs the byte order mark to read UTF-8, but programs trip on it, so plain ASCII has none.
-    return text.getvalue().encode("utf-8" if text.getvalue().isascii() else "utf-8-sig")
+    """Without the apostrophe that keeps a name such as `=1+1` from being a formula in gmie's own CSV."""
+    return cell[1:] if _ESCAPED.match(cell) else cell

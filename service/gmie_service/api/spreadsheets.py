@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
 
-from gmie_core.data.text import write_csv
+from gmie_client.spreadsheets import to_csv
 
 ALSO_CSV: dict[int | str, dict[str, Any]] = {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
 
@@ -19,4 +19,4 @@ WantsCsv = Annotated[bool, Depends(_wants_csv)]
 
 
 def csv_reply(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Response:
-    return Response(write_csv([header, *rows]), media_type="text/csv", headers={"Vary": "Accept"})
+    return Response(to_csv(header, rows), media_type="text/csv", headers={"Vary": "Accept"})

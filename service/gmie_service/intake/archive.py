@@ -4,7 +4,7 @@ So an archive that is past a limit, or whose classes are unclear, is refused bef
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
@@ -70,8 +70,12 @@ def stage_archive(
     classes: Level | None = None,
     labelled: bool = True,
     role: Role | None = None,
+    admit: Callable[[int], None] = lambda count: None,
 ) -> Upload:
-    """`role` is given to every image that has a class. Without `labelled`, all are taken and none has one."""
+    """`role` is given to every image that has a class. Without `labelled`, all are taken and none has one.
+
+    `admit` is told the number of images before any is stored, and may refuse.
+    """
     archive = _open(file, settings)
     listing, images, notes = _list(archive, settings, encoding)
     with _as_refusals():
@@ -79,6 +83,7 @@ def stage_archive(
     names = {name: clean_name(name) for name, *_ in labelling.labels.values() if name is not None}
     details = {names[name]: ClassDetails(**fields) for name, fields in labelling.details.items()}
 
+    admit(len(labelling.labels))
     examples: dict[FilePath, list[Example]] = defaultdict(list)
     faults = []
     for number, entry in enumerate(archive if labelling.labels else ()):

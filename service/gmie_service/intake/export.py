@@ -13,9 +13,9 @@ from collections.abc import Iterator
 
 import structlog
 
+from gmie_client.spreadsheets import to_csv
 from gmie_core.data.listing import CLASSES_FILE, stem, suffix
 from gmie_core.data.names import IMAGE_SUFFIXES, key, portable_name
-from gmie_core.data.text import write_csv
 from gmie_core.vision.decoding import image_format
 from gmie_service.errors import DamagedError
 from gmie_service.registry.blobs import BlobStore
@@ -74,7 +74,7 @@ def _files(dataset: Dataset, blobs: BlobStore) -> Iterator[tuple[str, bytes]]:
     folder_names, paths = _Names(), _Names()
     unchanged_first = sorted(dataset.classes, key=lambda name: portable_name(name) != name)
     folders = {name: folder_names.claim(portable_name(name)) for name in unchanged_first}
-    rows, missing = [("file", "label", "split", "original_name")], []
+    rows, missing = [], []
     for file, role, name, *_ in dataset.examples:
         data = b""
         try:
@@ -88,7 +88,7 @@ def _files(dataset: Dataset, blobs: BlobStore) -> Iterator[tuple[str, bytes]]:
         rows.append((path, name or "", SPLITS[role], file.filename))
         if data:
             yield path, data
-    yield "labels.csv", write_csv(rows, quote_all=True)
+    yield "labels.csv", to_csv(("file", "label", "split", "original_name"), rows)
     classes = [{"name": name, **details._asdict()} for name, details in dataset.classes.items()]
     yield CLASSES_FILE, json.dumps(classes, ensure_ascii=False, indent=2).encode()
     if missing:

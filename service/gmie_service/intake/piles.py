@@ -1,6 +1,7 @@
 """From the files of a request to a pile of unlabelled photos in the inbox."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from starlette.datastructures import UploadFile
 
@@ -35,7 +36,8 @@ def take_pile(
         )
     with staging(registry, submission.project_id) as stage:
         if archives:
-            upload = stage_archive(stage, settings, archives[0].file, encoding, labelled=False)
+            admit = partial(inbox_jobs.refuse_larger_pile, bound=settings.inbox_max_items)
+            upload = stage_archive(stage, settings, archives[0].file, encoding, labelled=False, admit=admit)
         else:
             upload = stage_form(stage, settings, None, {"shot": images}, leave_out_bad=True)
         return inbox_jobs.add_pile(registry.database, submission, upload, settings.inbox_max_items)

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gmie_client.spreadsheets import to_csv
 from gmie_core.data import rows, text
 from gmie_core.data.listing import DataError, DataTooLargeError, Listing, NestedFoldersError, Text, split_path
 from gmie_core.data.names import is_system_file, portable_name
@@ -361,10 +362,10 @@ def test_each_image_gets_a_class_or_a_note_whatever_the_order(paths, table, leve
 @settings(max_examples=200)
 @given(st.text("'=+-@ \ta,;\"é\n", max_size=5))
 def test_a_cell_stays_text_in_a_spreadsheet_and_comes_back_exactly(name):
-    data = text.write_csv([[name, "end"]], quote_all=True)
+    data = to_csv([name, "end"], [])
     [[cell, _]] = csv.reader(io.StringIO(data.decode("utf-8-sig"), newline=""))
     assert not cell.lstrip().startswith(tuple("=+-@"))
-    [(_, [cell, _])] = text.rows(data, ",", "")
+    [(_, [cell, _])] = text.rows(data, ",", "", keep_spaces=True)
     assert text.from_text(cell) == name
 
 

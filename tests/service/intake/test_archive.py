@@ -133,6 +133,14 @@ def test_a_role_can_be_given_to_all_and_classes_to_none(read):
     assert read(pile, labelled=False) == ([(None, "shot")] * 2, ["labels.csv"])
 
 
+def test_the_caller_may_refuse_by_the_number_of_images(read):
+    def admit(count):
+        raise TooLargeError(f"{count} images")
+
+    with pytest.raises(TooLargeError, match="2 images"):
+        read(zipped(TWO | {"notes.txt": b"hello"}), admit=admit)
+
+
 def test_nested_folders_are_refused_with_the_choice_as_data(stage):
     archive = of_photos("Fruit/Kiwi/1.jpg", "Greens/Leek/1.jpg")
     with pytest.raises(InvalidError, match="`classes`") as caught:
