@@ -72,7 +72,10 @@ def accuracy(results: Sequence[dict]) -> float:
 
 def print_seeds(header: Sequence[str], rows: Sequence[Sequence[float]]) -> None:
     means = [mean(column) for column in zip(*rows, strict=True)]
-    shown = [[seed, *(f"{value:.1f}" for value in row)] for seed, row in [*enumerate(rows), ("Mean", means)]]
+    shown = [
+        [seed, *(f"{value:.1f}".removesuffix(".0") for value in row)]
+        for seed, row in [*enumerate(rows), ("Mean", means)]
+    ]
     print_table(["Seed", *header], shown)
 
 

@@ -53,7 +53,7 @@ def _remember(encoder: Encoder) -> dict[bytes, Tensor]:
 
 def _cached(encoder: Encoder, view: Region | None) -> dict[str, Tensor]:
     """By the file's digest."""
-    folder = cache_dir() / "embeddings" / f"{view_key(encoder.fingerprint, view)}-{encoder.engine.runtime}"
+    folder = cache_dir() / "embeddings" / f"{view_key(encoder.fingerprint, view)}-{encoder.runtime}"
     vectors: dict[str, Tensor] = {}
     for path in folder.glob("*.safetensors"):
         with safe_open(path, "pt") as file:

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from contextlib import suppress
 from typing import Annotated
 
@@ -56,6 +55,7 @@ class Service:
         self.upload_threads = anyio.CapacityLimiter(8)
         self.thumbnail_threads = anyio.CapacityLimiter(2)
         self.torch_threads = anyio.CapacityLimiter(1)
+        self._closed = threading.Event()
 
     def start(self) -> None:
         # A head is too small to gain from more, and torch's idle threads would spin beside the backbone's.
@@ -65,6 +65,7 @@ class Service:
         threading.Thread(target=self._tend_backbones, name="gmie-backbones", daemon=True).start()
 
     def close(self) -> None:
+        self._closed.set()
         self.predictor.close()
         self.recorder.close()
         self.dispatcher.close()
@@ -81,13 +82,14 @@ class Service:
         try:
             while failure := self._warm():
                 self.not_ready = UnavailableError(failure)
-                time.sleep(RETRY_SECONDS)
+                if self._closed.wait(RETRY_SECONDS):
+                    return
         except (CudaFaultError, CudaUnusableError) as fault:
-            return self.end_after(fault)
+            self.end_after(fault)
+            return
         self.not_ready = None
         log.info("ready")
-        while True:
-            time.sleep(RELEASE_SECONDS)
+        while not self._closed.wait(RELEASE_SECONDS):
             with suppress(OutageError):
                 self.models.release_unused()
 
