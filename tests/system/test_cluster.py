@@ -25,7 +25,7 @@ def wires(tmp_path_factory):
 @pytest.fixture(scope="module")
 def production(tmp_path_factory, s3, wires):
     settings = {
-        "backbone": "fast",
+        "backbone": "colour",
         "lease_seconds": 3,
         "sweep_seconds": 0.5,
         **s3.create("cluster"),

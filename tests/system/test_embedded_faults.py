@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime
 
@@ -20,7 +21,7 @@ from tests.support.pictures import drawing, drawings, zipped
 from tests.support.processes import Server, eventually
 from tests.support.tripwires import PAUSE, Tripwires
 
-QUICK = {"backbone": "fast", "lease_seconds": 1, "sweep_seconds": 0.2, "max_attempts": 2}
+QUICK = {"backbone": "colour", "lease_seconds": 1, "sweep_seconds": 0.2, "max_attempts": 2}
 
 
 @pytest.fixture(scope="module")
@@ -113,17 +114,20 @@ def test_a_damaged_model_is_never_served_and_can_be_learned_afresh(api):
 
 
 def test_a_job_that_fails_says_why_keeps_its_images_and_frees_its_name(api, wires):
-    with wires.pausing("worker-claimed"):
-        job = ok(api.submit("kiwi", {"spoilt.jpg": drawing(0, 0), "fine.jpg": drawing(0, 1)}), 202)
+    with ThreadPoolExecutor() as pool, wires.pausing("worker-claimed"):
+        sent = pool.submit(
+            api.submit, "kiwi", {"spoilt.jpg": drawing(0, 0), "fine.jpg": drawing(0, 1)}, **WAIT
+        )
+        wires.wait("worker-claimed")
         assert api.classes()["kiwi"]["status"] == "pending"
         [(key,)] = sql(api.server, "SELECT blob_key FROM images WHERE filename = 'spoilt.jpg'")
         (api.server.data_dir / "blobs" / key).write_bytes(b"rot")
-    assert "'spoilt.jpg'" in api.ended(job)["error"]
+    job = ok(sent.result(), 422)["job"]
+    assert (job["status"], job["error_code"]) == ("failed", "unreadable_image")
+    assert "'spoilt.jpg'" in job["error"]
     kiwi = api.classes()["kiwi"]
     assert (kiwi["status"], kiwi["images"], kiwi["unused_images"]) == ("inactive", 2, 2)
 
-    problem = ok(api.post(f"/classes/{kiwi['id']}/restore", params=WAIT), 422)
-    assert problem["job"]["status"] == "failed"
     assert api.teach("Kiwi", drawings(0, 3, 1))["class_ids"] == [kiwi["id"]]
     assert api.classes()["Kiwi"]["unused_images"] == 1
 

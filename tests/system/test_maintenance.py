@@ -10,16 +10,17 @@ from contextlib import closing
 import pytest
 from sqlalchemy import func, select
 
-from gmie_service.registry import Registry, backup, garbage, projects
+from gmie_service.registry import Registry, backup, garbage, jobs, projects, restoring
 from gmie_service.registry.tables import Table
 from gmie_service.settings import Settings
 from tests.support.api import Api, ok, parts, refused
 from tests.support.pictures import drawing, drawings
 from tests.support.processes import Server, eventually, gmie
+from tests.support.queueing import queue
 from tests.support.receiver import Receiver
 from tests.support.tripwires import Tripwires
 
-KEY = {"backbone": "fast", "api_key": "secret"}
+KEY = {"backbone": "colour", "api_key": "secret"}
 
 
 def succeeds(*arguments, **settings):
@@ -113,6 +114,10 @@ def backup_file(taught, tmp_path_factory):
     return file
 
 
+def restore(file, folder):
+    restoring.restore(Registry.open(Settings(data_dir=folder)), file)
+
+
 def stored_files(folder):
     return {str(path.relative_to(folder / "blobs")) for path in folder.glob("blobs/**/*") if path.is_file()}
 
@@ -141,7 +146,7 @@ def test_a_backup_is_whole_although_images_are_deleted_and_added_meanwhile(taugh
         eventually(lambda: len(before - stored_files(folder)) >= 5)
         api.teach_kinds(2)
     run.result()
-    succeeds("restore", tmp_path / "backup.zip", "--data-dir", tmp_path / "new")
+    restore(tmp_path / "backup.zip", tmp_path / "new")
     assert_whole(tmp_path / "new")
     assert stored_files(tmp_path / "new") == stored_files(folder)
 
@@ -165,7 +170,7 @@ def test_daily_use_is_restored_without_its_old_events_and_goes_with_its_project(
         succeeds("backup", tmp_path / "backup.zip", "--data-dir", api.server.data_dir)
         before = rows_of(api.server.data_dir)
         api.delete(api.itself)
-    succeeds("restore", tmp_path / "backup.zip", "--data-dir", folder)
+    restore(tmp_path / "backup.zip", folder)
     assert_whole(folder)
     after = rows_of(folder)
     assert (before["deliveries"], after["deliveries"]) == (2, 0)
@@ -185,7 +190,7 @@ def erase_projects(folder):
 
 def test_a_backup_tells_of_a_missing_store_and_of_a_missing_photo(backup_file, tmp_path):
     folder, file = tmp_path / "data", tmp_path / "backup.zip"
-    succeeds("restore", backup_file, "--data-dir", folder)
+    restore(backup_file, folder)
     lost = min(key for key in stored_files(folder) if "/images/" in key)
     (folder / "blobs" / lost).unlink()
     assert lost in fails("backup", file, "--data-dir", folder).replace(" ", "")
@@ -221,7 +226,7 @@ def test_a_killed_restore_orphans_nothing_and_can_be_run_again(backup_file, tmp_
 
 
 def test_an_erasing_that_was_cut_short_does_not_take_a_restored_project(backup_file, tmp_path):
-    succeeds("restore", backup_file, "--data-dir", tmp_path)
+    restore(backup_file, tmp_path)
     files = assert_whole(tmp_path)
     erase_projects(tmp_path)
     succeeds("restore", backup_file, "--data-dir", tmp_path)
@@ -230,11 +235,26 @@ def test_an_erasing_that_was_cut_short_does_not_take_a_restored_project(backup_f
 
 def test_a_failed_move_to_another_database_leaves_a_shared_store_alone(backup_file, tmp_path):
     old, rotten = tmp_path / "old", tmp_path / "rotten.zip"
-    succeeds("restore", backup_file, "--data-dir", old)
+    restore(backup_file, old)
     files = assert_whole(old)
     spoil_weights(backup_file, rotten)
     assert "damaged" in fails("restore", rotten, "--data-dir", tmp_path / "new", storage_url=old / "blobs")
     assert assert_whole(old) == files
+
+
+def test_a_restore_resumes_a_job_that_was_running_and_cancels_a_dry_run(tmp_path):
+    old = Registry.open(Settings(data_dir=tmp_path / "old"))
+    old.migrate()
+    running, dry_run = queue(old.database, "shop", 2)
+    with old.database.write() as session:
+        assert jobs.claim(session, running, "worker", -1, 5)
+        jobs.get(session, dry_run).dry_run = True
+    with (tmp_path / "backup.zip").open("wb") as file:
+        backup.back_up(old, file)
+    restore(tmp_path / "backup.zip", tmp_path)
+    with Registry.open(Settings(data_dir=tmp_path)).database.read() as session:
+        assert jobs.due(session) == [running]
+        assert jobs.get(session, dry_run).error_code == "cancelled"
 
 
 def test_prune_removes_old_weights_but_keeps_the_active_ones_and_the_history(taught):

@@ -1,7 +1,6 @@
 """What is stored: rows in a database and files in a blob store. The only code that speaks SQL."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from sqlalchemy import Select, select
 
@@ -45,7 +44,7 @@ class Registry:
             self.blobs.require_files()
 
 
-def blob_references() -> list[Select[Any]]:
+def blob_references() -> list[Select[str, str]]:
     """A query for the keys and checksums in each table whose rows refer to blobs."""
     return [
         select(table.c.blob_key, table.c.checksum).where(table.c.blob_key.is_not(None))

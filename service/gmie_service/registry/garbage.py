@@ -1,7 +1,7 @@
 """Keeps the blob store and the database in step through crashes.
 
 A blob's key is entered here before it is written, and struck out by the transaction that starts to
-refer to it. It is entered again by the transaction that stops. The sweeper removes what is due.
+refer to it. It is entered again by the transaction that stops. A worker removes what is due.
 """
 
 from collections.abc import Iterator, Sequence
@@ -59,6 +59,7 @@ def keep(session: Session, *keys: str) -> None:
 
 
 def discard(session: Session, keys: Sequence[str], *, after_seconds: float = 0) -> None:
+    """Have the blobs removed once this transaction has committed."""
     due_at = session.scalars(select(Now())).one() + after_seconds if after_seconds else 0
     for chunk in in_chunks(sorted(set(keys))):
         session.execute(delete(Garbage).where(Garbage.blob_key.in_(chunk)))

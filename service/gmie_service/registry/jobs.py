@@ -148,9 +148,8 @@ def blame(session: Session, job: Job, max_attempts: int, cause: str | None = Non
 
 def blame_crash(session: Session, worker: str, max_attempts: int) -> None:
     """For a process that has just started: what `worker` still holds was running when the last one died."""
-    for job in session.scalars(
-        select(Job).filter_by(status="running", worker=worker).with_for_update()
-    ).all():
+    held = select(Job).filter_by(status="running", worker=worker).with_for_update()
+    for job in session.scalars(held).all():
         blame(session, job, max_attempts)
 
 

@@ -121,12 +121,10 @@ def _replace_rows(session: Session, source: Session) -> None:
             row._asdict() for row in source.execute(select(table).execution_options(yield_per=ROWS_AT_ONCE))
         )
         _insert(session, table, (row for row in rows if row.get("id") not in own_keys))
-    for job in session.scalars(
-        select(tables.Job).where(tables.Job.dry_run, tables.Job.status.in_(jobs.UNFINISHED))
-    ).all():
-        jobs.finish(
-            session, job, error="A backup does not hold a dry run's images. Send it again.", code="cancelled"
-        )
+    dry_runs = select(tables.Job).where(tables.Job.dry_run, tables.Job.status.in_(jobs.UNFINISHED))
+    for job in session.scalars(dry_runs).all():
+        error = "A backup does not hold a dry run's images. Send it again."
+        jobs.finish(session, job, error=error, code="cancelled")
 
 
 def _insert(session: Session, table: Table, rows: Iterator[dict[str, Any]]) -> None:
