@@ -12,7 +12,7 @@ from gmie_core.method.scoring import best_of_each
 NEIGHBOURS = 8
 BLOCK = 128  # classes compared with all others at once
 SEARCHED = 1024  # old classes whose neighbours one session searches for afresh
-CROWDING_PENALTY = 0.2
+CROWDING_PENALTY = 0.3
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Graph:
             own = owners[looks, None] == owners
             nearest = cosines.masked_fill(own, -2).topk(min(NEIGHBOURS, len(owners))).indices
             crowd = (cosines.masked_fill(own, 0) * patterns.gains).gather(1, nearest)
-            crowding[looks] = crowding_bias(crowd * patterns.gains[looks, None])
+            crowding[looks] = crowding_bias(crowd * patterns.gains[looks, None], CROWDING_PENALTY)
             by_class = best_of_each(cosines.masked_fill_(own, -2), owners, classes)
             by_class = best_of_each(by_class.T, torch.searchsorted(block, owners[looks]), len(block)).T
             self.neighbours[block] = by_class.topk(k).indices
@@ -73,10 +73,10 @@ class Graph:
             self.neighbours[block], self.distances[block] = neighbours.gather(1, order), distances
 
 
-def crowding_bias(crowd: Tensor) -> Tensor:
+def crowding_bias(crowd: Tensor, penalty: float) -> Tensor:
     """What each look's score loses [l], given the products [l, k] of its weights with its nearest rivals'.
 
     A pattern in the middle of many is close to every photo of them all, and would win too often. The gains
     count here too, or a noisy pattern would pass for a lonely one.
     """
-    return crowd.sum(1) * (-CROWDING_PENALTY / NEIGHBOURS)
+    return crowd.sum(1) * (-penalty / NEIGHBOURS)

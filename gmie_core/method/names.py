@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gmie_core.method.statistics import Statistics
 
-SHARPNESS = 100.0  # turns cosines between images and texts into logits
+SHARPNESS = 150.0  # turns cosines between images and texts into logits
 WEIGHT = 3.0  # of a name beside one shot
 DECAY = 0.4
 

@@ -137,11 +137,11 @@ class State:
             state.graph.measure(state.patterns.directions, rest.owners, stale)
         return state
 
-    def to_bytes(self) -> bytes:
-        """A safetensors file."""
-        return storage.write(self)
+    def to_bytes(self, base: "State | None" = None) -> bytes:
+        """A safetensors file. Given an earlier state as `base`, it may hold only the difference from that."""
+        return storage.write(self, base)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "State":
+    def from_bytes(cls, data: bytes, base: "State | None" = None) -> "State":
         """Read what `to_bytes` wrote, in this or an earlier release. Raises ValueError for anything else."""
-        return cls(**storage.read(data))
+        return cls(**storage.read(data, base))

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gmie_core.method.shots import Shots
 
-CROP_FREEDOM = 0.25  # what a crop tells of the variation within classes, beside a further shot
+CROP_FREEDOM = 0.6  # what a crop tells of the variation within classes, beside a further shot
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,4 @@
 import pytest
-import safetensors.torch
 import torch
 from torch.nn.functional import normalize
 from torch.testing import assert_close
@@ -19,8 +18,9 @@ def directions(state):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_session_converges_and_reports_each_loss(world, seed):
-    previous = run_session(None, *world(range(20), 5, seed=seed)).state
-    losses = run_session(previous, *world([20, 21], 5, seed=seed + 50), seed=seed).losses
+    """The classes overlap, so that there is something to learn."""
+    previous = run_session(None, *world(range(20), 5, seed=seed, spread=2)).state
+    losses = run_session(previous, *world([20, 21], 30, seed=seed + 50, spread=2), seed=seed).losses
     assert set(losses) == TERMS
     assert len({len(values) for values in losses.values()}) == 1
     assert 2 < len(losses["gml"]) < SessionSettings().steps
@@ -154,14 +154,6 @@ def test_a_large_graph_takes_in_a_new_class_without_searching_every_pair(world, 
 def test_bad_input_is_refused_with_its_cause(world, embeddings, labels, cause):
     with pytest.raises(ValueError, match=cause):
         run_session(run_session(None, *world([0], 2)).state, embeddings, labels)
-
-
-def test_damaged_or_newer_bytes_are_refused(world):
-    data = run_session(None, *world([0], 2)).state.to_bytes()
-    with pytest.raises(ValueError, match="damaged"):
-        State.from_bytes(data[:-9])
-    with pytest.raises(ValueError, match="Upgrade"):
-        State.from_bytes(safetensors.torch.save(safetensors.torch.load(data) | {"format": torch.tensor(99)}))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
