@@ -48,8 +48,11 @@ def test_it_teaches_classifies_corrects_reads_the_history_and_rolls_back(visitor
         for line in datasets
         if "pointBackgroundColor" in line
     }
-    _, second, third, fourth = (row.accuracy for row in client.history().items)
-    assert lines == {"solid": {2: second, 3: third, 4: None}, "dashed": {2: None, 3: None, 4: fourth}}
+    first, second, third, fourth = (row.served_accuracy for row in client.history().items)
+    assert lines == {
+        "solid": {1: first, 2: second, 3: third, 4: None},
+        "dashed": {1: None, 2: None, 3: None, 4: fourth},
+    }
     page.get_by_role("radio", name="Measured").check()
     visitor.sees("Not scored, for lack of test photos: 1 class")
     expect(page.get_by_role("rowheader", name=MARKUP)).to_be_visible()
