@@ -106,7 +106,7 @@ def test_the_page_and_the_api_docs_work_under_the_prefix(site, browser):
     with page.expect_file_chooser(timeout=120_000) as chooser:
         page.get_by_role("button", name="Choose photos").click(timeout=120_000)
     chooser.value.set_files({"name": "a.jpg", "mimeType": "image/jpeg", "buffer": drawing(1, 50)})
-    expect(page.get_by_text("Bars").first).to_be_visible(timeout=120_000)
+    expect(page.get_by_role("heading", name="Bars")).to_be_visible(timeout=120_000)
     page.goto(f"{site.url}/docs")
     expect(page.get_by_text("/v1/projects/{project}/predict")).to_be_visible(timeout=120_000)
     assert [(url, status) for url, status in replies if status >= 400 or not url.startswith(site.url)] == []
