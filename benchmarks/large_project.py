@@ -165,8 +165,7 @@ def measure(images: int, versions: int, repeats: int, everything: bool) -> dict[
     with TemporaryDirectory() as folder:
         server = Server(folder, backbone=BACKBONE)
         registry = Registry.open(Settings(data_dir=server.data_dir))
-        registry.migrate()
-        queue_synthetic(registry, load_embedder(BACKBONE), "default", CLASSES, images // CLASSES)
+        queue_synthetic(server.data_dir, load_embedder(BACKBONE), "default", CLASSES, images // CLASSES)
         with server, Api(server) as api:
             api.timeout = 3600  # type: ignore[assignment]
             eventually(lambda: api.items("/versions"), 3600, 0.5)

@@ -15,8 +15,6 @@ import typer
 from benchmarks.harness import MB, class_folders, memory, post, print_table, shop_photos
 from benchmarks.synthetic import queue_synthetic
 from gmie_core.vision.embedding import Embedder, load_embedder
-from gmie_service.registry import Registry
-from gmie_service.settings import Settings
 from tests.support.api import Api
 from tests.support.processes import Server, eventually
 
@@ -43,10 +41,8 @@ def measure(data: Path, embedder: Embedder, classes: int, repeats: int) -> list[
     lessons = [[path.read_bytes() for path in folder[:SHOTS]] for folder in class_folders(data, "train")[::7]]
     with TemporaryDirectory() as folder:
         server = Server(folder, backbone=embedder.name)
-        registry = Registry.open(Settings(data_dir=server.data_dir))
-        registry.migrate()
-        queue_synthetic(registry, embedder, "few", 10, SHOTS)
-        queue_synthetic(registry, embedder, "many", classes, SHOTS)
+        queue_synthetic(server.data_dir, embedder, "few", 10, SHOTS)
+        queue_synthetic(server.data_dir, embedder, "many", classes, SHOTS)
         with server, Api(server, "many") as api, Api(server, "few") as few:
             eventually(lambda: api.items("/versions") and few.items("/versions"), 3600, 0.5)
             teach_and_recognise(api, "warm-up", lessons.pop())

@@ -2,6 +2,7 @@
 
 import io
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from gmie_service.registry import Registry, garbage, projects, teaching
 from gmie_service.registry.blobs import checksum, new_upload_folder
 from gmie_service.registry.plans import StoredFile
 from gmie_service.registry.submissions import Submission
+from gmie_service.settings import Settings
 
 #: One image in this many is a test image.
 TEST_EVERY = 10
@@ -30,21 +32,24 @@ def photo() -> bytes:
     return file.getvalue()
 
 
-def queue_synthetic(registry: Registry, embedder: Embedder, name: str, classes: int, per_class: int) -> None:
+def queue_synthetic(data_dir: Path, embedder: Embedder, name: str, classes: int, per_class: int) -> None:
     """Make a project, and queue a job whose images all come with random embeddings around their class's."""
+    registry = Registry.open(Settings(data_dir=data_dir))
+    registry.migrate()
     with registry.database.write() as session:
         project_id = projects.create(session, name, embedder.name).id
     folder, random = new_upload_folder(project_id), np.random.default_rng(0)
     views = [None, *CROPS] if wants_crops(per_class, classes * per_class) else [None]
     examples = []
     with garbage.provisional(registry, folder):
+        (data_dir / "blobs" / folder).mkdir(parents=True)
         for class_number in range(classes):
             centre = random.normal(size=embedder.dimension)
             drawn = centre + 0.7 * random.normal(size=(per_class, len(views), embedder.dimension))
             parts = embedder.split(torch.from_numpy(drawn).float())
             for row in range(per_class):
                 data, key = photo(), f"{folder}/{len(examples)}"
-                registry.blobs.put(key, data)
+                (data_dir / "blobs" / key).write_bytes(data)  # the blob store would wait for the disk
                 embeddings = {
                     view_key: part[row, column].numpy()
                     for column, view in enumerate(views)

@@ -7,7 +7,6 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from gmie_core.method import class_text
 from gmie_core.vision.views import Region
 from gmie_service.errors import ConflictError
 from gmie_service.registry import Registry, classes, history, images, jobs, projects, serving, versions
@@ -63,7 +62,7 @@ def read_job_inputs(registry: Registry, claim: Claim, left_out: Collection[int] 
         descriptions = {
             class_id: each.description for class_id, each in details.items()
         } | unsaved.descriptions
-        texts = {class_id: class_text(name, descriptions.get(class_id)) for class_id, name in names.items()}
+        texts = {class_id: descriptions.get(class_id) or name for class_id, name in names.items()}
         earlier_merges = classes.merged(session, project.id)
         merged = {gone: plan.merges.get(into, into) for gone, into in earlier_merges.items()} | plan.merges
 

@@ -26,6 +26,8 @@ class Learned:
     #: None when no class is left.
     state: State | None
     losses: dict[str, list[float]]
+    #: The state is the parent's with more in it, and nothing taken away.
+    extends_parent: bool
     #: For comparison, with embeddings on its own backbone and region. None when it cannot be loaded.
     parent_state: State | None
     parent_embeddings: EmbeddingCache | None
@@ -45,6 +47,7 @@ def learn(context: Context, inputs: JobInputs, embeddings: EmbeddingCache) -> Le
     return Learned(
         state=session.state if session else None,
         losses=session.losses if session else {},
+        extends_parent=previous is not None and selection.only_adds,
         parent_state=parent_state if parent_embeddings else None,
         parent_embeddings=parent_embeddings if parent_state else None,
         findings=findings,
@@ -91,7 +94,14 @@ def _run_session(inputs: JobInputs, previous: State | None, embeddings: Embeddin
     asked = set(inputs.plan.learn_images)
     corrected = [row for row, image in enumerate(shots) if image in asked]
     return revise_session(
-        previous, *examples, crops=crops, names=names, corrected=corrected, seed=SEED, device=device
+        previous,
+        *examples,
+        crops=crops,
+        names=names,
+        merged=inputs.merged,
+        corrected=corrected,
+        seed=SEED,
+        device=device,
     )
 
 

@@ -13,15 +13,21 @@ from gmie_service.errors import DamagedError
 from gmie_service.registry import versions
 from gmie_service.registry.jobs import Claim
 from gmie_service.registry.plans import Finding
-from gmie_service.registry.registration import Draft, ParentMovedError, finish_without_version, register
-from gmie_service.weights import load_state
+from gmie_service.registry.registration import (
+    Draft,
+    ParentMovedError,
+    Weights,
+    finish_without_version,
+    register,
+)
+from gmie_service.weights import WeightsWriter, load_state
 from gmie_worker import measuring, notices
 from gmie_worker.context import Context
 from gmie_worker.embedding_cache import PROGRESS, EmbeddingCache, UnreadableImagesError
 from gmie_worker.heartbeat import Heartbeat
 from gmie_worker.job_images import JobImages
 from gmie_worker.job_inputs import JobInputs, read_job_inputs
-from gmie_worker.learning import SEED, SETTINGS, learn
+from gmie_worker.learning import SEED, SETTINGS, Learned, learn
 
 
 def make_version(context: Context, claim: Claim, heartbeat: Heartbeat) -> None:
@@ -68,7 +74,7 @@ def _make_version(
     draft = Draft(
         parent=inputs.project.active_version,
         base=inputs.base,
-        weights=learned.state.to_bytes() if learned.state else None,
+        weights=_pack(context, inputs, learned),
         manifest={
             "format": versions.FORMAT,
             "backbone": embedder.describe() | {"name": inputs.backbone},
@@ -97,9 +103,18 @@ def _changes_nothing(inputs: JobInputs, embedder: Embedder) -> bool:
     return same_features and inputs.same_images and not inputs.plan.learn_classes
 
 
+def _pack(context: Context, inputs: JobInputs, learned: Learned) -> Weights | None:
+    """Only a version that takes nothing away shares its parent's base, so a base keeps nothing deleted."""
+    if learned.state is None:
+        return None
+    if inputs.parent and learned.extends_parent:
+        return WeightsWriter.after(context.registry, inputs.parent).write(learned.state)
+    return WeightsWriter(inputs.project.id).write(learned.state)
+
+
 def _without_deleted_classes(
     context: Context, heartbeat: Heartbeat, inputs: JobInputs
-) -> Iterator[tuple[int, bytes | None]]:
+) -> Iterator[tuple[int, Weights | None]]:
     """A class's mean is its photo's embedding if it has only one, so older weights must lose it too."""
     deleted = set(inputs.plan.delete_classes)
     if not deleted:
@@ -107,11 +122,15 @@ def _without_deleted_classes(
     deleted |= {source for source, target in inputs.merged.items() if target in deleted}
     with context.registry.database.read() as session:
         holding = versions.holding(session, inputs.project.id, deleted)
+    writer, last = WeightsWriter(inputs.project.id), None
     for version in holding:
         heartbeat.advance(0)
+        if version.weights_base is None or version.parent != last:  # it does not add to the one before
+            writer = WeightsWriter(inputs.project.id)
+        last = version.number
         with suppress(DamagedError):  # weights that cannot be read stay as they are
             state = load_state(context.registry, version).without_classes(deleted)
-            yield version.number, state.to_bytes() if state else None
+            yield version.number, writer.write(state) if state else None
 
 
 def _graph_arrays(state: State | None) -> dict[str, np.ndarray]:

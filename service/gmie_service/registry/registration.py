@@ -12,12 +12,11 @@ from sqlalchemy.orm import Session
 from gmie_core.vision.views import Region
 from gmie_service.registry import Registry, edits, garbage, jobs, projects, versions
 from gmie_service.registry.array_codec import pack
-from gmie_service.registry.blobs import checksum, new_weights_key
 from gmie_service.registry.database import in_chunks
 from gmie_service.registry.image_results import ImageResults
 from gmie_service.registry.jobs import Claim
 from gmie_service.registry.plans import Finding, Plan
-from gmie_service.registry.tables import Class, Evaluation, GraphSnapshot, Job, Project, Version
+from gmie_service.registry.tables import Class, Evaluation, GraphSnapshot, Job, Project, Version, WeightsBase
 from gmie_service.registry.training_set import TrainingSet, pack_shot_counts
 
 
@@ -32,13 +31,30 @@ class Measurement:
     image_results: ImageResults
 
 
+class Weights(NamedTuple):
+    blob_key: str
+    checksum: str
+    data: bytes
+    #: What `data` is a difference from.
+    base: "Weights | None" = None
+
+
+class _Stored(NamedTuple):
+    """`Weights` once they are written, without their bytes."""
+
+    blob_key: str
+    checksum: str
+    size: int
+    base: WeightsBase | None
+
+
 @dataclass(frozen=True)
 class Draft:
     parent: int | None
     #: None when this version's classes are the base classes.
     base: int | None
     #: None for a version without classes.
-    weights: bytes | None
+    weights: Weights | None
     manifest: dict[str, Any]
     training_set: TrainingSet
     new_class_ids: Sequence[int]
@@ -50,24 +66,18 @@ class Draft:
     findings: Sequence[Finding]
     activate: bool
     #: Older versions' numbers and weights without the classes that this job deletes, made one at a time.
-    rewritten: Iterable[tuple[int, bytes | None]] = ()
-
-
-class _Weights(NamedTuple):
-    blob_key: str | None = None
-    checksum: str | None = None
-    size: int = 0
+    rewritten: Iterable[tuple[int, Weights | None]] = ()
 
 
 def register(registry: Registry, claim: Claim, plan: Plan, draft: Draft, *, dry_run: bool) -> None:
     with ExitStack() as provisional:
         if not dry_run:
-            weights = _put(registry, provisional, claim, draft.weights)
-            rewritten = {number: _put(registry, provisional, claim, data) for number, data in draft.rewritten}
+            weights = _put(registry, provisional, draft.weights)
+            rewritten = {number: _put(registry, provisional, each) for number, each in draft.rewritten}
         with registry.database.write() as session:
             project, job = _hold(session, claim, draft.parent)
             if not dry_run:
-                garbage.keep(session, *(key for key, _, _ in (weights, *rewritten.values()) if key))
+                garbage.keep(session, *(each.blob_key for each in (weights, *rewritten.values()) if each))
                 _replace_weights(session, project, rewritten)
                 version = _add_version(session, project, job, draft, weights)
                 job.version = version.number
@@ -110,25 +120,35 @@ def _finish(session: Session, job: Job, findings: Sequence[Finding]) -> None:
     jobs.finish(session, job)
 
 
-def _put(registry: Registry, provisional: ExitStack, claim: Claim, data: bytes | None) -> _Weights:
-    if data is None:
-        return _Weights()
-    key = new_weights_key(claim.project_id)
+def _put(registry: Registry, provisional: ExitStack, weights: Weights | None) -> _Stored | None:
+    if weights is None:
+        return None
+    key, digest, data, base = weights
     provisional.enter_context(garbage.provisional(registry, key))
     registry.blobs.put(key, data)
-    return _Weights(key, checksum(data), len(data))
+    row = None if base is None else WeightsBase(blob_key=base.blob_key, checksum=base.checksum)
+    return _Stored(key, digest, len(data), row)
 
 
-def _replace_weights(session: Session, project: Project, rewritten: dict[int, _Weights]) -> None:
-    for number, weights in rewritten.items():
-        version = session.get_one(Version, (project.id, number))
-        if unused := version.blob_key or weights.blob_key:  # it can have been pruned meanwhile
-            garbage.discard(session, [unused])
-        if version.blob_key:
-            version.blob_key, version.checksum, version.size = weights
+def _attach(version: Version, weights: _Stored | None) -> None:
+    version.blob_key, version.checksum, version.size, version.weights_base = weights or (None, None, 0, None)
 
 
-def _add_version(session: Session, project: Project, job: Job, draft: Draft, weights: _Weights) -> Version:
+def _replace_weights(session: Session, project: Project, rewritten: dict[int, _Stored | None]) -> None:
+    if not rewritten:
+        return
+    replaced = [each for each in versions.listed(session, project.id) if each.number in rewritten]
+    pruned_meanwhile = [each for each in replaced if each.blob_key is None]
+    versions.drop_weights(session, project, replaced)
+    for version in replaced:
+        _attach(version, rewritten[version.number])
+    session.flush()
+    versions.drop_weights(session, project, pruned_meanwhile)
+
+
+def _add_version(
+    session: Session, project: Project, job: Job, draft: Draft, weights: _Stored | None
+) -> Version:
     number = (session.scalar(select(func.max(Version.number)).filter_by(project_id=project.id)) or 0) + 1
     version = Version(
         project_id=project.id,
@@ -140,8 +160,8 @@ def _add_version(session: Session, project: Project, job: Job, draft: Draft, wei
         manifest=draft.manifest,
         training_set=draft.training_set.to_bytes(),
         shot_counts=pack_shot_counts(draft.training_set.shot_counts),
-        **weights._asdict(),
     )
+    _attach(version, weights)
     session.add(version)
     session.flush()
     session.add(GraphSnapshot(project_id=project.id, version=number, arrays=pack(**draft.graph)))

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session, load_only, undefer
 from gmie_service.errors import ConflictError, GoneError, NotFoundError
 from gmie_service.registry import counts, events, garbage
 from gmie_service.registry.array_codec import unpack
-from gmie_service.registry.tables import Class, GraphSnapshot, Job, Project, Version
+from gmie_service.registry.tables import Class, GraphSnapshot, Job, Project, Version, WeightsBase
 from gmie_service.registry.training_set import TrainingSet, unpack_shot_counts
 
 #: Of the manifest, and of the arrays that are packed into a version's rows.
@@ -85,6 +85,13 @@ def holding(session: Session, project_id: str, class_ids: Collection[int]) -> li
     ]
 
 
+def sizes_of_differences(session: Session, base_key: str) -> list[int]:
+    """Of the weights that are stored as differences from that blob."""
+    return list(
+        session.scalars(select(Version.size).join(WeightsBase).where(WeightsBase.blob_key == base_key))
+    )
+
+
 def graph(session: Session, version: Version) -> dict[str, np.ndarray]:
     return unpack(session.get_one(GraphSnapshot, (version.project_id, version.number)).arrays)
 
@@ -116,7 +123,15 @@ def prunable(session: Session, project: Project, keep: int) -> list[Version]:
 
 def prune(session: Session, project: Project, pruned: list[Version]) -> None:
     """`project` is locked."""
-    garbage.discard(session, [str(version.blob_key) for version in pruned])
-    for version in pruned:
-        version.blob_key = None
+    drop_weights(session, project, pruned)
     project.revision += 1
+
+
+def drop_weights(session: Session, project: Project, dropped: Collection[Version]) -> None:
+    """Their blobs are removed, but for those that another version's weights are a difference from."""
+    keys = {each.blob_key for version in dropped for each in (version, version.weights_base) if each}
+    for version in dropped:
+        version.blob_key = version.weights_base = None
+    for table in (Version, WeightsBase):
+        keys -= set(session.scalars(select(table.blob_key).filter_by(project_id=project.id)))
+    garbage.discard(session, [key for key in keys if key])

@@ -4,7 +4,7 @@ from gmie_service.registry.tables import inbox, webhooks
 from gmie_service.registry.tables.base import Table
 from gmie_service.registry.tables.operations import ApiKey, Garbage, Job
 from gmie_service.registry.tables.projects import Class, Embedding, Image, Project
-from gmie_service.registry.tables.versions import Evaluation, GraphSnapshot, Version
+from gmie_service.registry.tables.versions import Evaluation, GraphSnapshot, Version, WeightsBase
 
 __all__ = [
     "ApiKey",
@@ -18,6 +18,7 @@ __all__ = [
     "Project",
     "Table",
     "Version",
+    "WeightsBase",
     "inbox",
     "webhooks",
 ]

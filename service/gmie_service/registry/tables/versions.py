@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import (
     ForeignKeyConstraint,
 )
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from gmie_core.vision.views import Region
 from gmie_service.registry.database import Now
@@ -39,6 +39,8 @@ class Version(Table):
     shot_counts: Mapped[bytes] = mapped_column(deferred=True, nullable=True)
     created_at: Mapped[float] = mapped_column(default=Now())
 
+    weights_base: Mapped["WeightsBase | None"] = relationship(lazy="joined", cascade="all, delete-orphan")
+
     @property
     def pruned(self) -> bool:
         return self.classes > 0 and self.blob_key is None
@@ -55,6 +57,18 @@ class Version(Table):
     def region(self) -> Region | None:
         edges = self.manifest.get("region")
         return None if edges is None else Region(*edges)
+
+
+class WeightsBase(Table):
+    """The whole weights that a version's own are a difference from. They outlast their pruning."""
+
+    __tablename__ = "weights_bases"
+    __table_args__ = (_version_key(),)
+
+    project_id: Mapped[str] = mapped_column(primary_key=True)
+    version: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    blob_key: Mapped[str] = mapped_column(index=True)
+    checksum: Mapped[str]
 
 
 class GraphSnapshot(Table):

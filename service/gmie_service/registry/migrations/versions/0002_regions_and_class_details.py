@@ -1,4 +1,4 @@
-"""A project's region and capture, a class's details, and the counts that keep lists quick."""
+"""A project's region and capture, a class's details, shared weights, and the counts that keep lists quick."""
 
 import zlib
 
@@ -49,9 +49,24 @@ def upgrade() -> None:
     op.add_column("classes", sa.Column("cover_image_id", sa.BigInteger()))
     op.add_column("images", sa.Column("learned", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.add_column("versions", sa.Column("shot_counts", sa.LargeBinary()))
+    op.create_table(
+        "weights_bases",
+        sa.Column("project_id", sa.Text(), nullable=False),
+        sa.Column("version", sa.BigInteger(), nullable=False, autoincrement=False),
+        sa.Column("blob_key", sa.Text(), nullable=False),
+        sa.Column("checksum", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("project_id", "version", name=op.f("pk_weights_bases")),
+        sa.ForeignKeyConstraint(
+            ["project_id", "version"],
+            ["versions.project_id", "versions.number"],
+            name=op.f("fk_weights_bases_project_id"),
+            ondelete="CASCADE",
+        ),
+    )
 
     op.drop_index("ix_images_class_id", "images")
     for table, *columns in (
+        ("weights_bases", "blob_key"),
         ("classes", "project_id", "id"),
         ("images", "project_id", "role", "id"),
         ("images", "class_id", "id"),
