@@ -37,7 +37,7 @@ def add_pile(database: Database, submission: Submission, upload: Upload, bound: 
         new, copies = _without_copies(session, project_id, files)
         _refuse_past_bound(len(new), inbox.count(session, project_id, InboxItem.source == "upload"), bound)
         garbage.keep(session, str(upload.folder))
-        garbage.discard(session, [*upload.spare_blobs, *(file.blob_key for file in copies)])
+        garbage.discard(session, [file.blob_key for file in copies])
         inbox.add(session, project_id, [inbox.NewItem(inbox.new_id(), file) for file in new])
         skips = [
             Finding(

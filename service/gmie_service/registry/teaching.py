@@ -41,8 +41,6 @@ class Upload:
     folder: str | None
     examples: Sequence[Example]
     findings: Sequence[Finding] = ()
-    #: Blobs in the folder that are no example.
-    spare_blobs: Sequence[str] = ()
     #: By class name, as it is spelt in `examples`.
     details: Mapping[str, ClassDetails] = field(default_factory=dict)
     #: A photo in two places, or a new class without a shot, is left out and named instead of refusing all.
@@ -210,7 +208,7 @@ class PendingUpload:
         counts.recount(self._session, self.class_ids)
 
         stored = {each.file.blob_key: image_id for image_id, each in new.items()}
-        spare = list(self._upload.spare_blobs)
+        spare = []
         known: defaultdict[str, dict[int, np.ndarray]] = defaultdict(dict)
         for example in self._upload.examples:
             if example.file.blob_key not in stored:
@@ -218,7 +216,7 @@ class PendingUpload:
                 continue
             for key, embedding in example.embeddings.items():
                 known[key][stored[example.file.blob_key]] = embedding
-        garbage.discard(self._session, list(dict.fromkeys(spare)))
+        garbage.discard(self._session, spare)
         for key, embeddings in known.items():
             images.save_embeddings(self._session, key, embeddings)
 

@@ -216,6 +216,15 @@ OPERATIONS = [
 ]
 
 
+def test_the_figures_are_true_of_test_images_that_came_after_a_change_of_region(local):
+    walk = Walk(local, 0)
+    for operation in (Walk.teach, Walk.teach, Walk.change_region, Walk.archive, Walk.archive):
+        walk.step(operation)
+    ok(local.post("/versions/2/activate"))
+    walk.look()
+    walk.check_served_accuracy()
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_any_sequence_keeps_the_figures_true_and_changes_nothing_silently(local, seed):
     walk = Walk(local, seed)

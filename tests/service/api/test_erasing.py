@@ -5,11 +5,12 @@ import json
 import pytest
 from sqlalchemy import delete
 
-from gmie_service.registry import projects, tables, versions
+from gmie_service.registry import backup, garbage, projects, tables, versions
 from gmie_service.registry.ids import parse_id, public_id
 from gmie_service.weights import load_state
 from tests.support.api import WAIT, ok, parts
 from tests.support.local_service import local, local_service, photo, photos  # noqa: F401
+from tests.support.pictures import zipped
 
 # ruff: noqa: F811
 
@@ -33,9 +34,7 @@ def test_a_deleted_class_leaves_the_weights_of_older_versions_with_those_merged_
     local.run("DELETE", f"/classes/{secret}")
     assert classes_in_weights(local) == {number: {kept} for number in (2, 3, 4, 5)}
 
-    with local.server.held(), local.server.registry.database.read() as session:
-        folder = local.server.data_dir / "blobs/projects" / projects.named(session, local.project).id
-        stored = b"".join(path.read_bytes() for path in folder.glob("weights/*"))
+    stored = b"".join(path.read_bytes() for path in weight_files(local))
     assert parse_id(kept).to_bytes(8, "little") in stored
     assert parse_id(secret).to_bytes(8, "little") not in stored
 
@@ -83,3 +82,43 @@ def test_unreadable_images_do_not_stop_other_teaching_but_do_stop_a_change_of_re
     assert all(name in failed["error"] for name in ("'a2.png'", "'a3.png'", "'test.png'"))
     local.run("POST", "/corrections", data={"name": "C"}, files=parts("images", photos(2)))
     assert local.best([photo(0, 50), photo(2, 50)]) == ["A", "C"]
+
+
+def weight_files(api):
+    with api.server.held(), api.server.registry.database.read() as session:
+        folder = api.server.data_dir / "blobs/projects" / projects.named(session, api.project).id
+        return list(folder.glob("weights/*"))
+
+
+def test_corrections_share_their_weights_through_a_backup_a_delete_and_a_prune(local):
+    ok(
+        local.send_archive(
+            zipped({f"{kind}/{n}.png": photo(kind, n) for kind in range(12) for n in range(3)})
+        )
+    )
+    for n in range(4):
+        local.run("POST", "/corrections", data={"name": "0"}, files=parts("images", photos(0, 1, 10 + n)))
+    whole, first, *_ = [version["size"] for version in local.items("/versions")]
+    assert first < whole / 2
+    local.run("DELETE", f"/classes/{local.classes()['11']['id']}")
+    assert [len(held) for held in classes_in_weights(local).values()] == [11] * 6
+    assert len(weight_files(local)) == 6
+
+    ok(local.post("/versions/2/activate"))
+    answers, registry = local.predict(photos(0, 2, 50)), local.server.registry
+
+    def prune():
+        with registry.database.write() as session:
+            project = projects.named(session, local.project)
+            versions.prune(session, project, versions.prunable(session, project, 1))
+        garbage.collect(registry)
+
+    prune()
+    assert len(weight_files(local)) == 3, "the newest, the active one, and its base"
+    assert local.predict(photos(0, 2, 50)) == answers
+    with registry.database.read() as session:
+        backed_up = {key.rpartition("/")[2] for key in backup.checksums(session)}
+    assert {path.name for path in weight_files(local)} <= backed_up
+    ok(local.post("/versions/6/activate"))
+    prune()
+    assert len(weight_files(local)) == 1
