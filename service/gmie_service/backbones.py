@@ -8,7 +8,7 @@ import structlog
 
 from gmie_core.vision.embedding import Embedder, load_embedder
 from gmie_core.vision.errors import BackboneError, CudaUnusableError
-from gmie_core.vision.runtimes.loading import return_freed_memory
+from gmie_core.vision.runtimes.loading import collect_runtimes, return_freed_memory
 from gmie_service.errors import UnavailableError
 from gmie_service.registry import projects
 from gmie_service.registry.database import Database
@@ -50,13 +50,14 @@ class Backbones:
         return embedder
 
     def keep_only(self, names: Collection[str]) -> None:
-        """Unload the other backbones. Work in progress holds on to its own until it ends."""
+        """Unload the other backbones, and give back freed memory. Work in progress keeps its backbone."""
         unused = set(self._loaded) - set(names)
         for name in unused:
             self._loaded.pop(name, None)
             log.info("backbone unloaded", backbone=name)
         if unused:
-            return_freed_memory()
+            collect_runtimes()
+        return_freed_memory()
 
     def warm(self, database: Database) -> str | None:
         """Load the backbones in use. Returns why, if none could be: one failure spoils only its projects."""

@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import math
 import sys
 import time
 from pathlib import Path
@@ -48,9 +49,10 @@ def _logged_progress(repository: str) -> Any:
     from tqdm import tqdm
 
     class LoggedProgress(tqdm):
-        def __init__(self, total: int | None = None, initial: int = 0, **_: Any) -> None:
+        def __init__(self, total: int | None = None, initial: int = 0, position: int = 0, **_: Any) -> None:
             super().__init__(total=total, initial=initial, disable=True)
-            self._reported = time.monotonic()
+            # A second bar counts the same bytes again, as they are written.
+            self._reported = math.inf if position else time.monotonic()
 
         def update(self, n: float | None = 1) -> None:
             self.n += n or 0

@@ -59,11 +59,15 @@ def load_runtime(source: Network | SiglipText | Colour, options: Options) -> Run
         return runtime
 
 
-def return_freed_memory() -> None:
-    """Loading or unloading a network leaves about a copy of its weights with the allocators."""
+def collect_runtimes() -> None:
+    """Free at once the runtimes that nothing uses any more."""
     with capturing:  # freeing the GPU's memory would spoil a capture
         gc.collect()
         torch.cuda.empty_cache()
+
+
+def return_freed_memory() -> None:
+    """glibc keeps freed blocks that lie between used ones: after a load, about a copy of the weights."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
 

@@ -31,8 +31,8 @@ class Graph:
         return output
 
     def include(self, model: onnx.ModelProto, *inputs: str) -> list[str]:
-        """Apply another model to `inputs`, and return the names of its outputs."""
-        part = onnx.compose.add_prefix_graph(model.graph, f"{self._prefix}/{len(self._nodes)}/")
+        """Apply another model, which this uses up, to `inputs`, and return the names of its outputs."""
+        part = onnx.compose.add_prefix_graph(model.graph, f"{self._prefix}/{len(self._nodes)}/", inplace=True)
         for value, declared in zip(inputs, part.input, strict=True):
             self("Identity", value, name=declared.name)
         self._nodes += part.node

@@ -30,9 +30,9 @@ def export_classifier(
     `labels` name the head's classes in order; `label` is empty for an unknown image. The encoders have the
     precision that `embedder` serves with. Raises ConversionError if ONNX cannot express one.
     """
+    exported_head = convert_in_child("the head", export_module, head, torch.ones(1, embedder.dimension))
     graph = Graph("classifier")
     embedding = _embedding_nodes(graph, crop_nodes(graph, "image", region) if region else "image", embedder)
-    exported_head = convert_in_child("the head", export_module, head, torch.ones(1, embedder.dimension))
     probabilities, similarity, unknown = graph.include(onnx.load_from_string(exported_head), embedding)
     graph("Squeeze", probabilities, [0], name="probabilities")
     graph("Identity", similarity, name="similarity")
@@ -49,6 +49,7 @@ def export_classifier(
             helper.make_tensor_value_info("similarity", TensorProto.FLOAT, [1]),
         ],
     )
+    del graph  # a copy of all the weights
     described = {
         "labels": json.dumps(list(labels), ensure_ascii=False),
         "threshold": str(head.threshold),

@@ -14,7 +14,9 @@ def crop_nodes(graph: Graph, image: str, region: Region) -> str:
     sides = graph("Shape", image, end=2)
 
     def pixels(down: float, across: float) -> str:
-        exact = graph("Mul", graph("Cast", sides, to=TensorProto.DOUBLE), np.array([down, across], np.float64))
+        exact = graph(
+            "Mul", graph("Cast", sides, to=TensorProto.DOUBLE), np.array([down, across], np.float64)
+        )
         return graph("Cast", graph("Round", exact), to=TensorProto.INT64)
 
     starts = graph("Min", pixels(region.top, region.left), graph("Sub", sides, 1))
