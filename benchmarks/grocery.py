@@ -1,46 +1,59 @@
 """Teach every class of a folder over HTTP, one at a time from five photos, and measure through predict.
 
-python -m benchmarks.grocery FOLDER [--seeds N]      (FOLDER holds train/ and test/)
+python -m benchmarks.grocery FOLDER [--backbone NAME] [--seeds N]      (FOLDER holds train/ and test/)
+
+A seed's shots are those of `gmie bench folders FOLDER --base-images 5`.
 """
 
 import argparse
-import random
 import tempfile
+from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
+from statistics import fmean
 
+from gmie_core.protocol.datasets import Dataset, group_by_label, load_dataset
+from gmie_core.protocol.schedule import make_schedule
 from tests.support.api import Api
 from tests.support.processes import Server
 
 SHOTS = 5
 
 
-def measure(api: Api, folder: Path, names: list[str], seed: int) -> tuple[float, dict]:
-    """Top-1 accuracy as a client measures it, and the last row of the history."""
-    chance, tests = random.Random(seed), {}
-    for name in names:
-        shots = chance.sample(sorted((folder / "train" / name).iterdir()), SHOTS)
-        tests[name] = [path.read_bytes() for path in sorted((folder / "test" / name).iterdir())]
-        api.teach(name, [path.read_bytes() for path in shots], tests[name])
-    right = [answer == name for name, photos in tests.items() for answer in api.best(photos)]
-    return sum(right) / len(right), api.items("/accuracy")[-1]
+def measure(api: Api, dataset: Dataset, labels: Iterable[int], seed: int) -> tuple[float, float]:
+    """The accuracy and the served accuracy, as a client measures them."""
+    sessions = make_schedule(dataset, shots=SHOTS, base_images=SHOTS).sessions(seed)
+    shots, samples, tests = group_by_label(chain.from_iterable(sessions)), group_by_label(dataset.test), {}
+    for label in labels:
+        name = dataset.classes[label]
+        tests[name] = [sample.read() for sample in samples[label]]
+        api.teach(name, [shot.read() for shot in shots[label]], tests[name])
+    answers = [(name, answer) for name, photos in tests.items() for answer in api.predict(photos)]
+    return (
+        fmean(answer["top"][0]["label"] == name for name, answer in answers),
+        fmean(answer["label"] == name for name, answer in answers),
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--backbone", default="default")
+    parser.add_argument("--seeds", type=int, default=1)
     options = parser.parse_args()
-    names = sorted(path.name for path in (options.folder / "train").iterdir())
-    with tempfile.TemporaryDirectory() as scratch, Server(scratch) as server:
+    dataset = load_dataset("folders", options.folder)
+    with tempfile.TemporaryDirectory() as scratch, Server(scratch, backbone=options.backbone) as server:
         for seed in range(options.seeds):
             api = Api.fresh(server)
-            measured, row = measure(api, options.folder, names, seed)
-            estimate = api.items("/accuracy", evaluation="cross_validation")[-1]["accuracy"]
-            print(
-                f"seed {seed}: {row['classes']} classes, {row['images']} photos, predict {measured:.2%}, "
-                f"history {row['accuracy']:.2%}, estimate from the shots {estimate:.2%}",
-                flush=True,
-            )
+            accuracy, served = measure(api, dataset, range(len(dataset.classes)), seed)
+            print(f"seed {seed}, through predict: accuracy {accuracy:.2%}, served {served:.2%}")
+            for kind in ("holdout", "cross_validation"):
+                row = api.items("/accuracy", evaluation=kind)[-1]
+                print(
+                    f"  {kind}, {row['images']} photos of {row['classes_evaluated']} classes: "
+                    f"accuracy {row['accuracy']:.2%}, served {row['served_accuracy']:.2%}",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

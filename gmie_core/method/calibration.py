@@ -22,6 +22,7 @@ GUESS_PRIOR = 4  # scenes' worth of trust in the guess that those two make
 LEAST_SHARE = 0.6  # of the nearer of the two, below which the threshold does not go
 TYPICAL_SHARE = 0.6  # of the threshold's distance: that of the usual photo, where none was held out
 MIN_DISTANCE = 0.02  # saving a photo again moves it about this far
+MISFILED = 0.01  # the share of shots whose label may be wrong; they would make every answer look unsure
 FITTED = 1000  # images that the scale is fitted on, at most
 
 
@@ -68,7 +69,8 @@ def calibrate(state: State, validation: CrossValidation, *, unrelated: float = 0
         limit += max(guess - limit, 0) * GUESS_PRIOR / (scenes + GUESS_PRIOR)
     # Shots that hardly vary would have a photo refused for little, however far the next class is.
     limit = max(limit, LEAST_SHARE * min(far, stranger), MIN_DISTANCE)
-    return Calibration(_logit_scale(validation), math.exp(-limit), math.exp(-min(typical, 0.95 * limit)))
+    scale = _logit_scale(validation, len(state.counts))
+    return Calibration(scale, math.exp(-limit), math.exp(-min(typical, 0.95 * limit)))
 
 
 def _distance(similarity: Tensor) -> Tensor:
@@ -93,7 +95,7 @@ def _own_distances(validation: CrossValidation) -> tuple[int, float, float, floa
     return scenes, mean**2, tight, (mean + DEVIATIONS * deviation) ** 2
 
 
-def _logit_scale(validation: CrossValidation) -> float:
+def _logit_scale(validation: CrossValidation, classes: int) -> float:
     """Temperature scaling, with a prior that keeps it finite when every shot was classified correctly."""
     default = Calibration.logit_scale
     rows = validation.estimated.nonzero()[:, 0]
@@ -102,6 +104,7 @@ def _logit_scale(validation: CrossValidation) -> float:
     held = validation[rows[torch.linspace(0, len(rows) - 1, min(len(rows), FITTED)).long()]]
 
     def loss(log_ratio: float) -> float:
-        return log_ratio**2 - float(held.log_chances(default * math.exp(log_ratio))[0].sum())
+        chances = held.log_chances(default * math.exp(log_ratio))[0].exp()
+        return log_ratio**2 - float((chances + MISFILED / classes).log().sum())
 
     return default * math.exp(min((step / 10 for step in range(-15, 21)), key=loss))

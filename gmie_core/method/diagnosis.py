@@ -10,10 +10,10 @@ from gmie_core.method.calibration import Calibration, calibrate
 from gmie_core.method.held_out import CrossValidation, HeldOut
 from gmie_core.method.state import State
 
-STRANGENESS = 3.0  # the weight of an image's distance from its class, beside the lead of another class
+STRANGENESS = 10.0  # the weight of an image's distance from its class, beside the lead of another class
 OUTLIER = 4.0  # the suspicion that is worth a warning
 MIN_IMAGES = 3  # of two images that disagree, either may be the wrong one
-MIXED_UP = 0.2  # the share of two classes' probability that goes to each other
+MIXED_UP = 0.1  # the share of two classes' probability that goes to each other
 
 
 def suspicion(held: HeldOut, calibration: Calibration) -> tuple[Tensor, Tensor]:

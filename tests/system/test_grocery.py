@@ -3,16 +3,16 @@
 import pytest
 
 from benchmarks.grocery import measure
+from gmie_core.protocol.datasets import load_dataset
 from tests.support.api import ok
 
 
 def test_the_history_says_what_a_client_measures(api, real_data):
-    names = sorted(folder.name for folder in (real_data / "grocery/train").iterdir())[::5]
-    measured, row = measure(api, real_data / "grocery", names, seed=0)
-    assert row["evaluation"] == "holdout"
-    assert row["classes"] == len(names) == 17
-    assert row["accuracy"] == pytest.approx(measured)
-    assert measured > 0.8
+    accuracy, served = measure(api, load_dataset("folders", real_data / "grocery"), range(0, 81, 10), seed=0)
+    row = api.items("/accuracy")[-1]
+    assert (row["evaluation"], row["classes"], row["copies"]) == ("holdout", 9, 0)
+    assert (row["accuracy"], row["served_accuracy"]) == pytest.approx((accuracy, served))
+    assert served > 0.8
 
 
 def photos(real_data, name, count=5, split="train"):
@@ -24,7 +24,9 @@ def photos(real_data, name, count=5, split="train"):
 
 def test_a_job_names_a_mislabelled_shot_and_a_lookalike(api, real_data):
     for name in ("Kiwi", "Leek", "Pineapple", "Arla-Medium-Fat-Milk"):
-        assert not api.teach(name, photos(real_data, name))["warnings"]
+        assert {each["kind"] for each in api.teach(name, photos(real_data, name))["findings"]} <= {
+            "one_scene"
+        }
     planted = photos(real_data, "Banana", 4) | {
         "oops.jpg": list(photos(real_data, "Pineapple", 6).values())[-1]
     }
