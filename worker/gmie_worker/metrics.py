@@ -24,9 +24,9 @@ def figures(
     return {
         "classes": classes,
         "evaluation": kind,
-        "images": len(counted),
+        "images": len(ranked),
         "scenes": count_scenes(counted),
-        "classes_evaluated": len(np.unique(counted.actual)),
+        "classes_evaluated": len(np.unique(ranked.actual)),
         "accuracy": accuracy,
         "interval": interval(accuracy, counted),
         "base_accuracy": base,
