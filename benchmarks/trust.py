@@ -84,7 +84,7 @@ class Photos:
         return self._embeddings.of(samples)
 
     def teach(self, shots: list[Sample], labels: Tensor | None = None, **options) -> Project:
-        """In one session, as the worker does. `labels` replace the true ones, and `options` go to the head."""
+        """In one session, as the worker does. `labels` replace the true ones; `options` go to the head."""
         embeddings, truth = self.of(shots)
         labels = truth if labels is None else labels
         crops = self._embeddings.crops(shots) if self._cropped else None

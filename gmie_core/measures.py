@@ -1,7 +1,10 @@
-"""The paper's summaries of a series of accuracies. The benchmark and the service's history share them."""
+"""Summaries of accuracies, the paper's among them. The benchmark and the service share them."""
 
+import math
 from collections.abc import Sequence
 from statistics import fmean
+
+Z_95 = 1.959964
 
 
 def average(accuracies: Sequence[float]) -> float:
@@ -17,3 +20,11 @@ def retention(accuracies: Sequence[float]) -> float | None:
 def harmonic_mean(first: float, second: float) -> float:
     """Of the accuracies on the base and the new classes. It is high only when both are."""
     return 2 * first * second / (first + second or 1)
+
+
+def wilson_interval(share: float, count: float) -> tuple[float, float]:
+    """The 95% interval of a share of `count` independent trials."""
+    pull = Z_95**2 / count
+    centre = (share + pull / 2) / (1 + pull)
+    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return max(0.0, min(share, centre - reach)), min(1.0, max(share, centre + reach))

@@ -13,7 +13,7 @@ from gmie_core.method.held_out import CrossValidation
 from gmie_core.method.state import State
 
 KEPT = 0.97  # the share of held-out scenes that the threshold keeps, at least
-DEVIATIONS = 2.7  # how far beyond their mean it lies at most, in deviations of the distance's square root
+DEVIATIONS = 2.55  # how far beyond their mean it lies at most, in deviations of the distance's square root
 SPREAD = 0.2  # the deviation to expect, as a share of the mean
 SPREAD_PRIOR = 15  # scenes' worth of trust in that
 UNRELATED_SHARE = 0.8  # of the distance to an unrelated photo: the threshold where nothing else is known
@@ -30,7 +30,7 @@ FITTED = 1000  # images that the scale is fitted on, at most
 class Calibration:
     """The defaults suit a backbone whose embeddings of unrelated photos are orthogonal."""
 
-    logit_scale: float = 18.0
+    logit_scale: float = 16.0
     threshold: float = math.exp(-UNRELATED_SHARE)  # below this similarity is unknown, at strictness 0.5
     typical_similarity: float = math.exp(-UNRELATED_SHARE * TYPICAL_SHARE)  # the threshold at strictness 1
 

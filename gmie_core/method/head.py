@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from gmie_core.method.calibration import Calibration
-from gmie_core.method.similarity import Similarity, reaches
+from gmie_core.method.similarity import NEGATIVE_REACH, PHOTO_REACH, Similarity, reaches
 from gmie_core.method.state import State
 
 BLOCK = 512  # images that are scored against all classes at once
@@ -49,7 +49,9 @@ class Head(torch.nn.Module):
         self.scorer = state.scorer.only(kept)
         self.to_looks = Similarity(state.space.whiten(looks.means), reaches(state, looks))
         self.to_negatives = (
-            Similarity(self.whiten(negatives)) if negatives is not None and len(negatives) else None
+            Similarity(self.whiten(negatives), NEGATIVE_REACH)
+            if negatives is not None and len(negatives)
+            else None
         )
 
     def whiten(self, embeddings: Tensor) -> Tensor:
@@ -84,4 +86,4 @@ class Head(torch.nn.Module):
 
     def similarities(self, embedding: Tensor, photos: Tensor) -> Tensor:
         """The similarity [n] of one embedding [d] to single photos [n, d]: 1 for the same photo."""
-        return Similarity(self.whiten(photos))(self.whiten(embedding[None]))[0]
+        return Similarity(self.whiten(photos), PHOTO_REACH)(self.whiten(embedding[None]))[0]

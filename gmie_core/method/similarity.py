@@ -15,6 +15,7 @@ SPREAD_PRIOR = 8  # shots' worth of trust in the usual spread, beside a look's o
 MAX_SPREAD = 8.0
 MIN_VARIANCE = 0.02  # of unit embeddings; looks that vary less are no measure for the others
 CENTRE = 0.05  # added to the squared distance from the centre, where a class may lie too
+NEGATIVE_REACH = 1.5  # less than a photo's, or a negative example takes too many of a near class's photos
 PHOTO_REACH = 2.0  # of a single photo: two photos differ by the noise of both
 
 
@@ -24,14 +25,12 @@ class Similarity(torch.nn.Module):
     points: Tensor
     reaches: Tensor
 
-    def __init__(self, points: Tensor, reaches: Tensor | None = None) -> None:
-        """Without `reaches` [m] the points are single photos."""
+    def __init__(self, points: Tensor, reaches: Tensor | float) -> None:
+        """`reaches` are [m], or one for all."""
         super().__init__()
         self.register_buffer("points", points)
         self.register_buffer("squares", points.square().sum(1))
-        self.register_buffer(
-            "reaches", torch.full((len(points),), PHOTO_REACH) if reaches is None else reaches
-        )
+        self.register_buffer("reaches", torch.ones(len(points)) * reaches)
 
     def forward(self, whitened: Tensor) -> Tensor:
         """[n, m], for images in the whitened space [n, d]."""

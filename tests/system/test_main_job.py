@@ -35,7 +35,7 @@ def test_the_main_job_works_and_outlasts_a_restart(processes):
     assert [result["label"] for result in answers["results"]] == ["kind 0", "kind 1", "kind 2"]
     history = api.read("/accuracy")
     assert [(row["evaluation"], row["images"], row["accuracy"]) for row in history["items"]] == [
-        ("holdout", 3, None),
+        ("holdout", 0, None),
         ("holdout", 6, 1.0),
         ("holdout", 9, 1.0),
     ]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gmie_service.accuracy.intervals import wilson_interval
+from gmie_core.measures import wilson_interval
 from gmie_service.registry.image_results import ImageResults
 
 

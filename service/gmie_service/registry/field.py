@@ -13,7 +13,7 @@ from typing import Self
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from gmie_service.accuracy.intervals import wilson_interval
+from gmie_core.measures import wilson_interval
 from gmie_service.registry import events
 from gmie_service.registry.inbox import DAY
 from gmie_service.registry.tables import Project

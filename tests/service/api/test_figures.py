@@ -4,7 +4,7 @@ from statistics import fmean
 
 import pytest
 
-from gmie_service.accuracy.intervals import wilson_interval
+from gmie_core.measures import wilson_interval
 from gmie_worker import evaluation
 from tests.support.api import ok, parts, refused
 from tests.support.local_service import local, local_service, photos  # noqa: F401

@@ -1,6 +1,6 @@
 import pytest
 
-from gmie_service.accuracy.intervals import wilson_interval
+from gmie_core.measures import wilson_interval
 
 
 @pytest.mark.parametrize(
