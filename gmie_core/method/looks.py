@@ -5,7 +5,8 @@ a scale from 0, as unlike as the other classes are, to 1, as alike as the shots 
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -19,10 +20,16 @@ CLUSTERED = 256  # shots of a class that its clusters are found from; the rest j
 CLUSTER_COST = 2.0  # on the root of the clusters' number for each shot, against the log of their variance
 ALIKE = 0.6  # likeness from which clusters are always one, or every scene would be a look
 MIXED = 0.2  # likeness between clusters, below which they are looks and not the spread of one
-JOINS = 0.7  # likeness from which many new shots join a large look; fewer join sooner
+JOINS = 0.6  # likeness from which many new shots join a large look; fewer join sooner
 JOIN_PRIOR = 1.5
 FEWEST = 6  # shots that can be split
 ALONE = 10  # shots that a project's only class needs to be split, with nothing to compare it to
+
+
+class _Look(NamedTuple):
+    row: int
+    shots: int
+    mean: Tensor
 
 
 def nearest_looks(known: Looks, shots: Shots) -> Tensor:
@@ -54,15 +61,21 @@ def find_looks(known: Looks, shots: Shots, generator: torch.Generator, *, afresh
     strangers = _strangers(known[:0] if afresh else known, shots)
     groups = [(int(shots.labels[rows[0]]), look, rows) for look, rows in _groups(nearest)]
     used = Counter(known.labels[:opened].tolist() + [label for label, look, _ in groups if look >= opened])
+    apart: dict[int, list[_Look]] = defaultdict(list)  # by class, what its other known looks turned away
     for label, look, rows in groups:
-        joinable = look < len(known) and not afresh
-        stranger, most = strangers[label], MAX_LOOKS - used[label] + 1
-        for at, (part, mean) in enumerate(_parts(shots, rows, stranger, most, generator)):
-            if joinable and (used[label] >= MAX_LOOKS or _joins(known, look, mean, len(part), stranger)):
-                looks[part] = look
-            else:
-                looks[part], opened = opened, opened + 1
-                used[label] += joinable or at > 0
+        stranger, homes = strangers[label], []
+        if look < len(known) and not afresh:
+            homes = [_Look(look, int(known.counts[look]), known.means[look]), *apart[label]]
+        for at, (part, mean) in enumerate(
+            _parts(shots, rows, stranger, MAX_LOOKS - used[label] + 1, generator)
+        ):
+            full = used[label] >= MAX_LOOKS
+            home = next((home for home in homes if full or _joins(home, mean, len(part), stranger)), None)
+            looks[part] = home.row if home else opened
+            if not home:
+                apart[label].append(_Look(opened, len(part), mean))
+                opened += 1
+                used[label] += bool(homes) or at > 0
     return looks
 
 
@@ -79,13 +92,13 @@ def _strangers(known: Looks, shots: Shots) -> dict[int, Tensor | None]:
     return dict(zip(class_ids.tolist(), (means.sum(0) - means) / (len(means) - 1), strict=True))
 
 
-def _joins(known: Looks, look: int, mean: Tensor, count: int, stranger: Tensor | None) -> bool:
-    """Whether `count` shots with this mean [d] belong to a known look."""
+def _joins(look: _Look, mean: Tensor, count: int, stranger: Tensor | None) -> bool:
+    """Whether `count` shots with this mean [d] belong to the look."""
     if stranger is None:
         return True
-    own, evidence = known.means[look], 1 / (1 / count + 1 / int(known.counts[look]))
+    evidence = 1 / (1 / count + 1 / look.shots)
     needed = JOINS * evidence / (evidence + JOIN_PRIOR)
-    return bool(own @ (mean - stranger) >= needed * (own @ (own - stranger)))
+    return bool(look.mean @ (mean - stranger) >= needed * (look.mean @ (look.mean - stranger)))
 
 
 def _parts(

@@ -13,7 +13,7 @@ from torch import Tensor
 from gmie_core.protocol.datasets import Dataset, ProtocolError, Sample
 from gmie_core.protocol.schedule import BENCHMARKS, hold_out
 from gmie_core.protocol.training import BaseTraining, Recipe
-from gmie_core.vision.resnet import LAST_LAYER, MULTI_LAYER, is_trained, save_trained
+from gmie_core.vision.encoders.resnet import LAST_LAYER, MULTI_LAYER, is_trained, save_trained
 
 
 class BaseSession:

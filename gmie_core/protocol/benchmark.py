@@ -10,8 +10,9 @@ from gmie_core.protocol.experiment import Experiment, Results
 from gmie_core.protocol.figures import draw_attention, draw_confusions, draw_curves
 from gmie_core.protocol.report import Setup, write_report
 from gmie_core.protocol.schedule import Schedule
+from gmie_core.protocol.variants import ClassNames
 from gmie_core.vision.embedding import Embedder
-from gmie_core.vision.resnet import is_trained, read_manifest
+from gmie_core.vision.encoders.resnet import is_trained, read_manifest
 
 
 def run_benchmark(
@@ -21,12 +22,21 @@ def run_benchmark(
     seeds: int,
     folder: Path,
     track: Callable[..., Iterable],
+    *,
+    names: bool = True,
+    brief: bool = False,
 ) -> Results:
-    """`track(items, description=...)` yields the items and may show progress."""
+    """`track(items, description=...)` yields the items and may show progress.
+
+    With `names`, a backbone that reads text is given the classes' names. A `brief` report has only gmie's own
+    variants, and no figures.
+    """
     _refuse_leak(dataset, schedule, embedder)
     folder.mkdir(parents=True, exist_ok=True)
-    experiment = Experiment(schedule, seeds, embedder.device)
-    embeddings = Embeddings(embedder, experiment.samples(), partial(track, description="Embedding"))
+    class_names = ClassNames.embed(embedder, dataset.classes) if names else None
+    experiment = Experiment(schedule, seeds, class_names, embedder.device, brief=brief)
+    samples, cropped = experiment.samples()
+    embeddings = Embeddings(embedder, samples, partial(track, description="Embedding"), cropped)
     results = experiment.run(embeddings, partial(track, description="Methods"))
     setup = Setup(
         dataset=dataset.name,
@@ -38,11 +48,14 @@ def run_benchmark(
         scored_images=len(schedule.test),
         held_out=schedule.held_out > 0,
         seeds=seeds,
+        names=class_names is not None,
+        brief=brief,
     )
     write_report(folder, setup, results)
-    draw_curves(folder, results)
-    draw_confusions(folder, results, len(schedule.classes[0]))
-    draw_attention(folder, results, schedule, dataset.classes, embedder)
+    if not brief:
+        draw_curves(folder, results)
+        draw_confusions(folder, results, len(schedule.classes[0]))
+        draw_attention(folder, results, schedule, dataset.classes, embedder)
     return results
 
 
@@ -54,7 +67,7 @@ def _refuse_leak(dataset: Dataset, schedule: Schedule, embedder: Embedder) -> No
         or (training := read_manifest(folder)["training"])["classes"] != dataset.classes
     ):
         return
-    if min(schedule.new_classes) < training["base_classes"]:
+    if min(schedule.new_classes, default=len(dataset.classes)) < training["base_classes"]:
         raise ProtocolError(
             f"{folder} was trained on the first {training['base_classes']} classes, so they cannot be new. "
             "Give train-base and bench the same --base-classes."

@@ -11,12 +11,13 @@ from torch import Tensor
 
 from gmie_core.method import Head
 from gmie_core.protocol.datasets import Sample, group_by_label
-from gmie_core.protocol.experiment import OURS, UNAIDED, Results
+from gmie_core.protocol.experiment import Results
 from gmie_core.protocol.metrics import Estimate
 from gmie_core.protocol.report import COMPARED
 from gmie_core.protocol.schedule import Schedule
+from gmie_core.protocol.variants import OURS, UNAIDED
 from gmie_core.vision.embedding import Embedder
-from gmie_core.vision.explanation import heat_map
+from gmie_core.vision.tools.explanation import heat_map
 
 COLOURS = dict(
     zip(
@@ -32,6 +33,8 @@ def draw_curves(folder: Path, results: Results) -> None:
     sessions = range(1, len(results.summaries[OURS].runs[0]) + 1)
     accuracy = {name: results.summaries[name].curve("accuracy") for name in COMPARED}
     _lines(folder / "accuracy.png", sessions, accuracy, "Session", "Accuracy on all classes (%)")
+    if len(sessions) == 1:
+        return
     new = {name: results.summaries[name].curve("new")[1:] for name in [*COMPARED, UNAIDED]}
     _lines(folder / "new-classes.png", sessions[1:], new, "Session", "Accuracy on new classes (%)")
     shots = {name: [Estimate(s.accuracy, 0) for s in curve.values()] for name, curve in results.shots.items()}

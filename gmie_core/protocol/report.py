@@ -9,9 +9,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from gmie_core.protocol.experiment import ABLATION, BASELINES, OURS, PLAIN, UNAIDED, Results
+from gmie_core.protocol.experiment import BASELINES, Results
 from gmie_core.protocol.metrics import Estimate
 from gmie_core.protocol.published import NETWORKS, PUBLISHED
+from gmie_core.protocol.variants import ABLATION, OURS, PLAIN, UNAIDED
 
 COMPARED = [OURS, PLAIN, *BASELINES]
 MEASURES = {
@@ -36,6 +37,13 @@ class Setup:
     scored_images: int
     held_out: bool
     seeds: int
+    names: bool
+    brief: bool
+
+
+def headline(results: Results) -> list[str]:
+    """The methods to show first: gmie and its rivals, or all there are if those were not run."""
+    return COMPARED if PLAIN in results.summaries else list(results.summaries)
 
 
 def write_report(folder: Path, setup: Setup, results: Results) -> None:
@@ -46,7 +54,7 @@ def write_report(folder: Path, setup: Setup, results: Results) -> None:
             "avg": asdict(summary.average),
             "kr": asdict(summary.retention),
             "delta_final": asdict(ours.lead_over(summary)),
-            "settings": asdict(ABLATION[name]) if name in ABLATION else None,
+            "settings": asdict(ABLATION[name].settings) if name in ABLATION else None,
             "runs": [[asdict(scores) for scores in run] for run in summary.runs],
         }
         for name, summary in results.summaries.items()
@@ -84,43 +92,33 @@ def _markdown(setup: Setup, results: Results) -> Iterable[str]:
                 "Scored on",
                 f"{setup.scored_images:,} {'held-out training' if setup.held_out else 'test'} images",
             ],
+            ["Class names", "used" if setup.names else "not used"],
             ["Seeds", str(setup.seeds)],
         ]
     )
     yield (
         "All figures are in %, as the mean ± standard deviation over seeds. Every method gets the same "
-        "embeddings, and classifies every image among all classes taught so far."
+        "embeddings, and classifies every image among all classes taught so far. "
+        "Only gmie uses crops and names."
     )
     yield "## After the last session"
-    finals = [[name, *(_cell(results.summaries[name].final(m)) for m in MEASURES)] for name in COMPARED]
+    finals = [
+        [name, *(_cell(results.summaries[name].final(m)) for m in MEASURES)] for name in headline(results)
+    ]
     yield _table([["Method", *MEASURES.values()], *finals])
-    yield "Recall is the mean of the classes' recalls. Light and heavy name the regression's L2 penalty."
-
-    yield "## Accuracy in each session"
-    yield _session_table(results, COMPARED, sessions)
-    yield f"KR is the last accuracy over the first. ΔFinal is {OURS}'s last accuracy minus the row's."
-    yield "![Accuracy in each session](accuracy.png)"
+    yield "Recall is the mean of the classes' recalls."
 
     yield "## Ablation"
-    yield _session_table(results, list(ABLATION), sessions)
+    yield _session_table(results, [name for name in ABLATION if name in results.summaries], sessions)
+    yield f"KR is the last accuracy over the first. ΔFinal is {OURS}'s last accuracy minus the row's."
     yield (
-        "A row without a suffix has both GML and GIP. The plain session is the paper's: no whitening, and "
-        "training on the new shots alone. All rows share one backbone, whatever its own training used."
+        "The closed form is not optimised, the baseline is optimised with cross-entropy alone, and a row "
+        "without a suffix has both GML and GIP. The other rows change one thing in that. "
+        "The plain session is the paper's: SGD on the new shots alone. All rows share one backbone, "
+        "whatever its own training used."
     )
-
-    yield "## New classes in each session"
-    curves = {name: results.summaries[name].curve("new")[1:] for name in [*COMPARED, UNAIDED]}
-    yield _table([["Method", *sessions[1:]], *([name, *map(_cell, curve)] for name, curve in curves.items())])
-    yield "![Accuracy on the new classes](new-classes.png)"
-
-    yield "## Final accuracy by number of shots (first seed)"
-    shots = [[name, *(f"{s.accuracy:.2f}" for s in curve.values())] for name, curve in results.shots.items()]
-    yield _table([["Method", *map(str, results.shots[OURS])], *shots])
-    yield "![Final accuracy by number of shots](shots.png)"
-
-    yield "## Confusion and attention (first seed)"
-    yield "![Confusion matrices](confusion.png)"
-    yield "![Attention maps](attention.png)"
+    if not setup.brief:
+        yield from _comparisons(results, sessions)
 
     if published := PUBLISHED.get(setup.dataset):
         yield "## Published figures"
@@ -134,6 +132,32 @@ def _markdown(setup: Setup, results: Results) -> Iterable[str]:
             "and all images. They compare with this run only if it does too: a backbone pretrained on other "
             "data has an advantage, and may have seen the new classes."
         )
+
+
+def _comparisons(results: Results, sessions: Sequence[str]) -> Iterable[str]:
+    yield "## Accuracy in each session"
+    yield _session_table(results, COMPARED, sessions)
+    yield "Light and heavy name the regression's L2 penalty."
+    yield "![Accuracy in each session](accuracy.png)"
+
+    if len(sessions) > 1:
+        yield "## New classes in each session"
+        curves = {name: results.summaries[name].curve("new")[1:] for name in [*COMPARED, UNAIDED]}
+        yield _table(
+            [["Method", *sessions[1:]], *([name, *map(_cell, curve)] for name, curve in curves.items())]
+        )
+        yield "![Accuracy on the new classes](new-classes.png)"
+
+        yield "## Final accuracy by number of shots (first seed)"
+        shots = [
+            [name, *(f"{s.accuracy:.2f}" for s in curve.values())] for name, curve in results.shots.items()
+        ]
+        yield _table([["Method", *map(str, results.shots[OURS])], *shots])
+        yield "![Final accuracy by number of shots](shots.png)"
+
+    yield "## Confusion and attention (first seed)"
+    yield "![Confusion matrices](confusion.png)"
+    yield "![Attention maps](attention.png)"
 
 
 def _session_table(results: Results, names: Sequence[str], sessions: Sequence[str]) -> str:

@@ -129,8 +129,8 @@ def _split_classes(dataset: Dataset, base: int | None, ways: int | None) -> list
     else:
         ways = ways or min(5, total // 2)
         base = base or max(1, total - max(1, total // 2 // ways) * ways)
-    if base >= total:
-        raise ProtocolError(f"{base} base classes leave no new class among {total}. Lower --base-classes.")
+    if base > total:
+        raise ProtocolError(f"The data has {total} classes, not {base}. Lower --base-classes.")
     return [list(range(base)), *(list(range(at, min(at + ways, total))) for at in range(base, total, ways))]
 
 

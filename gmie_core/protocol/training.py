@@ -19,7 +19,7 @@ from gmie_core.method.grassmann import orthonormal_basis
 from gmie_core.method.orthogonality import orthogonality_loss
 from gmie_core.protocol.augmentation import augment, standardise
 from gmie_core.protocol.datasets import ProtocolError
-from gmie_core.vision.resnet import build_network
+from gmie_core.vision.encoders.resnet import build_network
 
 LOGIT_SCALE = 16
 WEIGHT_DECAY = 5e-4

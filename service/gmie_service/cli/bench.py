@@ -25,7 +25,9 @@ def bench(
     shots_from: Annotated[
         Path | None, typer.Option(help="An index_list folder, or a file of lines 'session path'.")
     ] = None,
-    base_classes: Annotated[int | None, typer.Option(min=1, help="Classes in the base session.")] = None,
+    base_classes: Annotated[
+        int | None, typer.Option(min=1, help="Classes in the base session. All of them make it the only one.")
+    ] = None,
     ways: Annotated[int | None, typer.Option(min=1, help="Classes in each later session.")] = None,
     shots: Annotated[int | None, typer.Option(min=1, help="Images of a new class.", show_default="5")] = None,
     base_images: Annotated[
@@ -38,6 +40,12 @@ def bench(
         int, typer.Option(min=0, help="Score this many training images a class, and no test image.")
     ] = 0,
     seeds: Annotated[int, typer.Option(min=1, help="Runs, each with its own draw of the shots.")] = 5,
+    names: Annotated[
+        bool, typer.Option(help="Use class names as evidence, if the backbone reads text.")
+    ] = True,
+    brief: Annotated[
+        bool, typer.Option("--brief", help="Run only gmie's variants, and draw no figures.")
+    ] = False,
     runtime: Annotated[Literal["auto", "torch"], typer.Option(help="'torch' is eager float32.")] = "auto",
     device: Device = "auto",
     threads: Threads = None,
@@ -47,15 +55,19 @@ def bench(
 
     from gmie_core.protocol.benchmark import run_benchmark
     from gmie_core.protocol.datasets import ProtocolError, load_dataset
-    from gmie_core.protocol.report import COMPARED, MEASURES
+    from gmie_core.protocol.report import MEASURES, headline
     from gmie_core.protocol.schedule import make_schedule
-    from gmie_core.vision.backbones import BackboneError
     from gmie_core.vision.cores import available_cores
     from gmie_core.vision.embedding import load_embedder
+    from gmie_core.vision.errors import BackboneError
+    from gmie_service.logs import configure_logging
 
+    configure_logging("info")
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     try:
         images = load_dataset(dataset, data)
+        for note in images.notes:
+            typer.echo(f"Warning: {note}", err=True)
         schedule = make_schedule(
             images,
             shots_from=shots_from,
@@ -68,12 +80,12 @@ def bench(
         )
         torch.set_num_threads(threads or available_cores())
         embedder = load_embedder(backbone, device=device, runtime=runtime, threads=threads)
-        results = run_benchmark(images, schedule, embedder, seeds, output, track)
+        results = run_benchmark(images, schedule, embedder, seeds, output, track, names=names, brief=brief)
     except (ProtocolError, BackboneError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from error
     table = Table("Method", *MEASURES.values())
-    for name in COMPARED:
+    for name in headline(results):
         table.add_row(name, *(f"{results.summaries[name].final(measure).mean:.2f}" for measure in MEASURES))
     console.print(table)
     console.print(f"The report is {output / 'report.md'}")

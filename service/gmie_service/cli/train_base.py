@@ -45,9 +45,9 @@ def train_base(
     from gmie_core.protocol.base_session import BaseSession
     from gmie_core.protocol.datasets import ProtocolError, load_dataset
     from gmie_core.protocol.training import choose_recipe
-    from gmie_core.vision.backbones import BackboneError
     from gmie_core.vision.cores import available_cores
-    from gmie_core.vision.embedding import resolve_device
+    from gmie_core.vision.errors import BackboneError
+    from gmie_core.vision.runtimes.devices import resolve_device
 
     options: dict[str, Any] = {
         "input_size": input_size,
@@ -63,6 +63,8 @@ def train_base(
         recipe = choose_recipe(dataset, network, pretrained)
         recipe = replace(recipe, **{name: value for name, value in options.items() if value is not None})
         images, target = load_dataset(dataset, data), resolve_device(device)
+        for note in images.notes:
+            typer.echo(f"Warning: {note}", err=True)
         with Progress() as progress:
             session = BaseSession(images, recipe, output, base_classes, held_out, target, progress.track)
             training = session.training

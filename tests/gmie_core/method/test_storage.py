@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import pytest
 import safetensors.torch
 import torch
+from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from gmie_core.method import State, revise_session, run_session
+from gmie_core.method.statistics import Looks
 
 WIDE = {"dimension": 256}
 
@@ -15,9 +19,10 @@ def base(world):
 
 
 def test_a_state_read_from_its_bytes_scores_the_same(world, base):
-    state = run_session(base, world([3], 5, seed=1, **WIDE)[0], torch.tensor([3, 3, 3, 3, 4])).state
+    photo = normalize(world([3], 1, seed=1, **WIDE)[0]).half().float()
+    state = replace(base, corrections=Looks(torch.tensor([4]), torch.tensor([0]), photo))
     queries, _ = world(range(30), 2, seed=2, **WIDE)
-    assert len(state.corrections) > 0
+    queries[0] = photo[0]
     assert torch.equal(State.from_bytes(state.to_bytes()).scores(queries), state.scores(queries))
 
 

@@ -6,7 +6,8 @@ import torch
 from gmie_core.protocol.datasets import ProtocolError, load_dataset
 from gmie_core.protocol.embeddings import Embeddings
 from gmie_core.vision.embedding import load_embedder
-from gmie_core.vision.resnet import LAST_LAYER, Descriptor, build_network, save_trained
+from gmie_core.vision.encoders.resnet import LAST_LAYER, Descriptor, build_network, save_trained
+from gmie_core.vision.views import CROPS
 from tests.gmie_core.protocol import layouts
 
 
@@ -42,6 +43,18 @@ def test_only_images_whose_content_changed_are_embedded_again(tmp_path, samples)
 def test_two_descriptors_of_one_network_do_not_share_embeddings(tmp_path, samples):
     embed(embedder_in(tmp_path / "one"), samples)
     assert embed(embedder_in(tmp_path / "two", Descriptor([(7, 1)], False)), samples)[1] == samples
+
+
+def test_the_crops_of_few_shots_are_embedded_and_cached_apart_from_the_images(tmp_path, samples):
+    embedder = embedder_in(tmp_path / "net")
+    whole, _ = embed(embedder, samples)
+    crops = Embeddings(embedder, samples, cropped=samples).crops(samples)
+    [expected] = next(embedder.encode([samples[4].read()], CROPS))
+    assert torch.equal(crops[4], expected)
+    cached = Embeddings(embedder, samples, lambda _: pytest.fail("embedded again"), samples)
+    assert torch.equal(cached.crops(samples)[4], expected)
+    assert torch.equal(cached.of(samples)[0], whole)
+    assert cached.crops(samples * 4) == {}
 
 
 def test_a_damaged_cache_is_computed_again(tmp_path, samples):

@@ -7,7 +7,7 @@ import torch
 from gmie_core.protocol.augmentation import augment
 from gmie_core.protocol.datasets import ProtocolError
 from gmie_core.protocol.training import RECIPES, BaseTraining, choose_recipe
-from gmie_core.vision.resnet import build_network
+from gmie_core.vision.encoders.resnet import build_network
 from tests.gmie_core.protocol.layouts import picture
 
 RECIPE = replace(RECIPES["cifar100"], epochs=3, batch_size=8)
@@ -57,11 +57,15 @@ def test_a_run_does_not_resume_with_other_settings_or_data(tmp_path, changes, ca
         training_in(tmp_path, **changes)
 
 
-@pytest.mark.parametrize(("option", "term"), [("gml", "distance"), ("orthogonality", "orthogonality")])
-def test_each_optional_loss_lowers_its_term(tmp_path, option, term):
+# The distance is a sine, which starts near 1 and falls slowly: at weight 1, eight epochs take off some 4%.
+# So GML gets a weight at which a fall of 10% is due.
+@pytest.mark.parametrize(
+    ("option", "weight", "term"), [("gml", 10, "distance"), ("orthogonality", 1, "orthogonality")]
+)
+def test_each_optional_loss_lowers_its_term(tmp_path, option, weight, term):
     *_, off = training_in(tmp_path / "off", epochs=8, **{option: 0}).run()
-    *_, on = training_in(tmp_path / "on", epochs=8, **{option: 1}).run()
-    assert getattr(on, term) < getattr(off, term) - 0.02
+    *_, on = training_in(tmp_path / "on", epochs=8, **{option: weight}).run()
+    assert getattr(on, term) < 0.9 * getattr(off, term)
 
 
 def test_a_diverging_run_stops_with_advice(tmp_path):

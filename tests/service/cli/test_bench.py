@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import torch
@@ -6,8 +7,9 @@ import typer
 from PIL import Image
 from typer.testing import CliRunner
 
-from gmie_core.protocol.experiment import ABLATION, BASELINES
-from gmie_core.vision.resnet import LAST_LAYER, build_network, save_trained
+from gmie_core.protocol.experiment import BASELINES
+from gmie_core.protocol.variants import OWN, PAPER
+from gmie_core.vision.encoders.resnet import LAST_LAYER, build_network, save_trained
 from gmie_service.cli.bench import bench
 from tests.gmie_core.protocol import layouts
 
@@ -35,7 +37,7 @@ def test_the_report_has_every_method_table_and_figure(tmp_path, run):
     result = run("folders", data, "--base-classes", 4, "--ways", 1, "--seeds", 2)
     assert result.exit_code == 0, result.output
     report = report_in(tmp_path)
-    assert report["methods"].keys() == {*ABLATION, *BASELINES}
+    assert report["methods"].keys() == {*OWN, *PAPER, *BASELINES}
     assert all([len(seed) for seed in method["runs"]] == [3, 3] for method in report["methods"].values())
     assert report["methods"]["gmie"]["final"]["accuracy"]["mean"] > 90
     assert list(report["shots"]["gmie"]) == ["1", "2", "3", "5", "8"]
@@ -68,7 +70,7 @@ def test_each_benchmark_runs_on_its_real_layout_and_index_list(tmp_path, run, na
     [
         (["--base-classes", 3], "they cannot be new"),
         (["--base-classes", 4, "--held-out", 2], "cannot be held out"),
-        (["--base-classes", 6], "leave no new class"),
+        (["--base-classes", 7], "has 6 classes"),
         (["--shots-from", "missing.tsv"], "missing.tsv"),
         (["--backbone", "no such thing"], "There is no backbone"),
     ],
@@ -78,6 +80,28 @@ def test_a_run_that_cannot_be_fair_or_cannot_start_is_refused(tmp_path, run, opt
     assert result.exit_code == 1
     assert cause in result.output
     assert not (tmp_path / "report").exists()
+
+
+@pytest.mark.parametrize("options", [[], ["--brief"]])
+def test_all_classes_can_be_taught_in_one_session_of_a_few_shots(tmp_path, run, options):
+    data = layouts.write_folders(tmp_path / "data")
+    result = run("folders", data, "--base-classes", 6, "--base-images", 2, "--seeds", 1, *options)
+    assert result.exit_code == 0, result.output
+    report = report_in(tmp_path)
+    assert report["setup"]["session_images"] == [12]
+    assert (report["methods"].keys() == OWN.keys()) == bool(options)
+    figures = re.findall(r"\]\((.+)\)", (tmp_path / "report/report.md").read_text())
+    assert set(figures) == {path.name for path in (tmp_path / "report").glob("*.png")}
+
+
+def test_an_image_that_is_missing_is_named(tmp_path, run):
+    data = layouts.write_mini_imagenet(tmp_path)
+    missing = sorted(data.rglob("*.jpg"))[0]
+    missing.unlink()
+    result = run("miniimagenet", data, "--shots-from", tmp_path / "index_list", "--seeds", 1)
+    assert result.exit_code == 1
+    assert missing.name in result.output
+    assert "Errno" not in result.output
 
 
 def test_every_protected_method_tells_real_photos_apart(tmp_path, run, real_data):
