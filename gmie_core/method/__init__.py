@@ -5,7 +5,6 @@ from gmie_core.method.diagnosis import find_lookalikes, find_outliers
 from gmie_core.method.graph import Graph
 from gmie_core.method.head import Head
 from gmie_core.method.held_out import CrossValidation
-from gmie_core.method.names import class_text
 from gmie_core.method.session import SessionResult, revise_session, run_session
 from gmie_core.method.settings import SessionSettings
 from gmie_core.method.shots import wants_crops
@@ -21,7 +20,6 @@ __all__ = [
     "SessionSettings",
     "State",
     "calibrate",
-    "class_text",
     "cross_validate",
     "find_lookalikes",
     "find_outliers",

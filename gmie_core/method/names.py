@@ -5,17 +5,14 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from gmie_core.method.statistics import Statistics
 
 SHARPNESS = 150.0  # turns cosines between images and texts into logits
-WEIGHT = 3.0  # of a name beside one shot
-DECAY = 0.4
-
-
-def class_text(name: str, description: str | None = None) -> str:
-    """What the text tower reads for a class: its description, or else its name."""
-    return description or name
+WEIGHT = 3.0  # of a name beside one shot, in a project whose names are all useful
+DECAY = 0.4  # the weight falls with this power of the number of shots
+ROUNDS = 20
 
 
 @dataclass(frozen=True)
@@ -47,7 +44,12 @@ class Names:
         return Names(self.class_ids[kept], self.vectors[kept])
 
     def evidence(self, statistics: Statistics, neighbours: Tensor) -> tuple[Tensor | None, Tensor]:
-        """What each look adds to its score: a vector [L, d] for the unit embedding, and a bias [L]."""
+        """What each look adds to its score: a vector [L, d] for the unit embedding, and a bias [L].
+
+        A look's own name competes with those of its class's `neighbours` [C, k] for the look's mean. A look
+        whose name loses borrows the names that fit it, so that a look-alike with a better name gains nothing
+        on it. The bias takes off what a fitting name usually adds, since the weights differ.
+        """
         looks, owners = statistics.looks, statistics.owners
         if len(self.class_ids) < 2:
             return None, torch.zeros(len(looks))
@@ -57,13 +59,21 @@ class Names:
         candidates = torch.cat([owners[:, None], neighbours[owners]], 1)
         fits = torch.stack([torch.linalg.vecdot(looks.means, vectors[column]) for column in candidates.T], 1)
         chances = (SHARPNESS * fits).softmax(1)
-        odds = chances[:, 0] * candidates.shape[1]
-        useful = torch.tensor(0.5)
-        for _ in range(20):
-            right = useful * odds / (useful * odds + 1 - useful)
-            useful = (right @ statistics.shares + 0.5) / (statistics.shares.sum() + 1)
+        right, useful = _usefulness(chances[:, 0] * candidates.shape[1], statistics.shares)
         mix = chances * (1 - right[:, None])
         mix[:, 0] += right
         weights = WEIGHT * useful * looks.counts.clamp_min(1) ** -DECAY
-        texts = torch.nn.functional.embedding_bag(candidates, vectors, per_sample_weights=mix, mode="sum")
+        texts = embedding_bag(candidates, vectors, per_sample_weights=mix, mode="sum")
         return texts * weights[:, None], -weights * (mix * fits).sum(1).mean()
+
+
+def _usefulness(odds: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:
+    """The chance that each look's name is useful [L], and the share of such names [], by EM.
+
+    `odds` [L] say how many times better than chance each name did, and `shares` [L] how much its look counts.
+    """
+    useful = torch.tensor(0.5)
+    for _ in range(ROUNDS):
+        right = useful * odds / (useful * odds + 1 - useful)
+        useful = (right @ shares + 0.5) / (shares.sum() + 1)
+    return right, useful
