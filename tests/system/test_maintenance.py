@@ -258,20 +258,24 @@ def test_a_restore_resumes_a_job_that_was_running_and_cancels_a_dry_run(tmp_path
 
 
 def test_prune_removes_old_weights_but_keeps_the_active_ones_and_the_history(taught):
-    api = Api.fresh(taught.server)
-    api.teach_kinds(0, 1, 2, 3)
+    api, folder = Api.fresh(taught.server), taught.server.data_dir
+    of_others = set(folder.rglob("*.safetensors"))
+    first, *_ = api.teach_kinds(0, 1, 2, 3)
     ok(api.post("/versions/2/activate"))
     api.best([drawing(0, 50)], version=1)
-    folder = api.server.data_dir
-    before = len(list(folder.rglob("*.safetensors")))
     options = ["--keep", 1, "--project", api.project, "--data-dir", folder]
     assert "would prune 2 versions" in succeeds("prune", "--dry-run", *options)
     assert "pruned 2 versions" in succeeds("prune", *options)
-    assert len(list(folder.rglob("*.safetensors"))) == before - 2
     assert [row["pruned"] for row in api.items("/accuracy")] == [True, False, True, False]
     assert "pruned" in refused(api.ask([drawing(0, 50)], version=1), 410)
     assert "pruned" in refused(api.post("/versions/3/activate"), 410)
     assert api.best([drawing(1, 50)]) == ["kind 1"]
+    assert api.best([drawing(3, 50)], version=4) == ["kind 3"]
+
+    # A kept version may be stored as a difference from a pruned one. After a delete it is stored whole.
+    api.run("DELETE", f"/classes/{first}")
+    succeeds("prune", *options)
+    assert len(set(folder.rglob("*.safetensors")) - of_others) == 1
 
 
 def test_a_key_cancels_only_jobs_that_it_could_have_started(taught):
