@@ -1,29 +1,33 @@
-"""A version's weights in the blob store: a whole state, or its difference from an earlier whole one.
+"""A version's weights in the blob store: a chain of one whole state and the differences that lead on from it.
 
 A whole state is megabytes, and a correction changes little of it.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
-from statistics import fmean
 
 from gmie_core.method import State
 from gmie_service.errors import DamagedError
-from gmie_service.registry import Registry, versions
+from gmie_service.registry import Registry
 from gmie_service.registry.blobs import checksum, new_weights_key
-from gmie_service.registry.registration import Weights
+from gmie_service.registry.registration import WeightsFile
 from gmie_service.registry.tables import Version
 
-#: Versions in a row share their base.
-_parse_whole = lru_cache(maxsize=2)(State.from_bytes)
+#: Longer chains take less space, but longer to load, and a damaged file spoils more versions.
+MAX_CHAIN = 16
+
+Chain = Sequence[WeightsFile]
 
 
 def load_state(registry: Registry, version: Version) -> State:
     """Of a version that has classes, and is not pruned."""
+    return state_of(read_chain(registry, version))
+
+
+def read_chain(registry: Registry, version: Version) -> Chain:
+    stored = [(str(each.blob_key), str(each.checksum)) for each in (*version.weights_bases, version)]
     try:
-        data = registry.blobs.get(str(version.blob_key), str(version.checksum))
-        if (base := version.weights_base) is None:
-            return _parse_whole(data)
-        return State.from_bytes(data, base=_parse_whole(registry.blobs.get(base.blob_key, base.checksum)))
+        return [WeightsFile(key, digest, registry.blobs.get(key, digest)) for key, digest in stored]
     except DamagedError as error:
         raise DamagedError(
             f"Version {version.number} cannot be used: {error}. Activate another version, or "
@@ -31,33 +35,27 @@ def load_state(registry: Registry, version: Version) -> State:
         ) from error
 
 
-class WeightsWriter:
-    """Packs states that each add to the one before."""
+def state_of(chain: Chain) -> State:
+    return _parse(tuple(each.data for each in chain))
 
-    def __init__(self, project_id: str) -> None:
-        self._project_id = project_id
-        self._base: Weights | None = None
-        #: Of the base and of the differences from it.
-        self._sizes: list[int] = []
 
-    @classmethod
-    def after(cls, registry: Registry, version: Version) -> "WeightsWriter":
-        """For a state that adds to that of `version`, whose weights can be read."""
-        writer, whole = cls(version.project_id), version.weights_base or version
-        key, digest = str(whole.blob_key), str(whole.checksum)
-        writer._base = Weights(key, digest, registry.blobs.get(key, digest))
-        with registry.database.read() as session:
-            writer._sizes = [len(writer._base.data), *versions.sizes_of_differences(session, key)]
-        return writer
+@lru_cache(maxsize=4)
+def _parse(files: tuple[bytes, ...]) -> State:
+    """Versions in a row share all but their last file, so the next one usually takes one step."""
+    return State.from_bytes(files[-1], base=_parse(files[:-1]) if len(files) > 1 else None)
 
-    def write(self, state: State) -> Weights:
-        """Differences grow. Once one costs more than the average so far, a new base is cheaper."""
-        key = new_weights_key(self._project_id)
-        if self._base is not None:
-            data = state.to_bytes(base=_parse_whole(self._base.data))
-            if len(data) < min(fmean(self._sizes), self._sizes[0] / 2):
-                self._sizes.append(len(data))
-                return Weights(key, checksum(data), data, self._base)
-        data = state.to_bytes()
-        self._base, self._sizes = Weights(key, checksum(data), data), [len(data)]
-        return self._base
+
+def extended(project_id: str, chain: Chain, state: State) -> Chain:
+    """The chain with `state` at its end, or a new one.
+
+    Give a chain only if `state` has lost nothing of it: its files stay for as long as the new version does.
+    """
+
+    def file(data: bytes) -> WeightsFile:
+        return WeightsFile(new_weights_key(project_id), checksum(data), data)
+
+    if 0 < len(chain) < MAX_CHAIN:
+        difference = state.to_bytes(base=state_of(chain))
+        if len(difference) < len(chain[0].data) / 2:
+            return [*chain, file(difference)]
+    return [file(state.to_bytes())]

@@ -12,7 +12,7 @@ from gmie_core.vision.runtimes.devices import cuda_faults
 from gmie_service.backbones import BackboneChangedError
 from gmie_service.errors import DamagedError
 from gmie_service.registry.plans import Finding
-from gmie_service.weights import load_state
+from gmie_service.weights import Chain, read_chain, state_of
 from gmie_worker.context import Context
 from gmie_worker.embedding_cache import EmbeddingCache
 from gmie_worker.job_inputs import JobInputs
@@ -26,8 +26,8 @@ class Learned:
     #: None when no class is left.
     state: State | None
     losses: dict[str, list[float]]
-    #: The state is the parent's with more in it, and nothing taken away.
-    extends_parent: bool
+    #: The parent's weights, if the state only adds to them.
+    extends: Chain
     #: For comparison, with embeddings on its own backbone and region. None when it cannot be loaded.
     parent_state: State | None
     parent_embeddings: EmbeddingCache | None
@@ -36,7 +36,8 @@ class Learned:
 
 def learn(context: Context, inputs: JobInputs, embeddings: EmbeddingCache) -> Learned:
     selection, training_set = inputs.selection, inputs.selection.training_set
-    parent_state, findings = _load_parent(context, inputs)
+    parent_weights, findings = _read_parent(context, inputs)
+    parent_state = state_of(parent_weights) if parent_weights else None
     previous = None if inputs.plan.changes_features else parent_state
     shots = selection.new_shots if previous else training_set.shots
     embeddings.prepare([*shots, *selection.tests, *training_set.negatives])
@@ -47,26 +48,26 @@ def learn(context: Context, inputs: JobInputs, embeddings: EmbeddingCache) -> Le
     return Learned(
         state=session.state if session else None,
         losses=session.losses if session else {},
-        extends_parent=previous is not None and selection.only_adds,
+        extends=parent_weights if previous and selection.only_adds else [],
         parent_state=parent_state if parent_embeddings else None,
         parent_embeddings=parent_embeddings if parent_state else None,
         findings=findings,
     )
 
 
-def _load_parent(context: Context, inputs: JobInputs) -> tuple[State | None, list[Finding]]:
+def _read_parent(context: Context, inputs: JobInputs) -> tuple[Chain, list[Finding]]:
     """A parent whose weights are damaged is left behind: the images are enough to start again."""
     parent = inputs.parent
     if parent is None or parent.blob_key is None:
-        return None, []
+        return [], []
     try:
-        return load_state(context.registry, parent), []
+        return read_chain(context.registry, parent), []
     except DamagedError as error:
         message = (
             f"Version {parent.number} could not be built on ({error.__cause__}), "
             "so all its images were learned afresh."
         )
-        return None, [Finding(kind="notice", message=message)]
+        return [], [Finding(kind="notice", message=message)]
 
 
 def _on_parents_features(

@@ -16,18 +16,20 @@ from gmie_service.registry.plans import Finding
 from gmie_service.registry.registration import (
     Draft,
     ParentMovedError,
-    Weights,
     finish_without_version,
     register,
 )
-from gmie_service.weights import WeightsWriter, load_state
+from gmie_service.weights import Chain, extended, load_state
 from gmie_worker import measuring, notices
 from gmie_worker.context import Context
 from gmie_worker.embedding_cache import PROGRESS, EmbeddingCache, UnreadableImagesError
 from gmie_worker.heartbeat import Heartbeat
 from gmie_worker.job_images import JobImages
 from gmie_worker.job_inputs import JobInputs, read_job_inputs
-from gmie_worker.learning import SEED, SETTINGS, Learned, learn
+from gmie_worker.learning import SEED, SETTINGS, learn
+
+#: The progress bar once the session has run.
+LEARNED = (1 + PROGRESS) / 2
 
 
 def make_version(context: Context, claim: Claim, heartbeat: Heartbeat) -> None:
@@ -60,7 +62,7 @@ def _make_version(
     images = JobImages(registry, claim, inputs)
     embeddings = EmbeddingCache(images, heartbeat, embedder, inputs.region, selection.training_set.cropped)
     learned = learn(context, inputs, embeddings)
-    heartbeat.advance((1 + PROGRESS) / 2)
+    heartbeat.advance(LEARNED)
     measured = measuring.measure(inputs, learned, embeddings, context.settings.threads or available_cores())
     # What was moved or deleted cannot stay in the active version, whatever that costs.
     veto = None if plan.has_edits else measuring.veto(inputs, measured)
@@ -74,7 +76,7 @@ def _make_version(
     draft = Draft(
         parent=inputs.project.active_version,
         base=inputs.base,
-        weights=_pack(context, inputs, learned),
+        weights=extended(inputs.project.id, learned.extends, learned.state) if learned.state else [],
         manifest={
             "format": versions.FORMAT,
             "backbone": embedder.describe() | {"name": inputs.backbone},
@@ -103,18 +105,9 @@ def _changes_nothing(inputs: JobInputs, embedder: Embedder) -> bool:
     return same_features and inputs.same_images and not inputs.plan.learn_classes
 
 
-def _pack(context: Context, inputs: JobInputs, learned: Learned) -> Weights | None:
-    """Only a version that takes nothing away shares its parent's base, so a base keeps nothing deleted."""
-    if learned.state is None:
-        return None
-    if inputs.parent and learned.extends_parent:
-        return WeightsWriter.after(context.registry, inputs.parent).write(learned.state)
-    return WeightsWriter(inputs.project.id).write(learned.state)
-
-
 def _without_deleted_classes(
     context: Context, heartbeat: Heartbeat, inputs: JobInputs
-) -> Iterator[tuple[int, Weights | None]]:
+) -> Iterator[tuple[int, Chain]]:
     """A class's mean is its photo's embedding if it has only one, so older weights must lose it too."""
     deleted = set(inputs.plan.delete_classes)
     if not deleted:
@@ -122,15 +115,16 @@ def _without_deleted_classes(
     deleted |= {source for source, target in inputs.merged.items() if target in deleted}
     with context.registry.database.read() as session:
         holding = versions.holding(session, inputs.project.id, deleted)
-    writer, last = WeightsWriter(inputs.project.id), None
-    for version in holding:
-        heartbeat.advance(0)
-        if version.weights_base is None or version.parent != last:  # it does not add to the one before
-            writer = WeightsWriter(inputs.project.id)
-        last = version.number
+    chain: Chain = []
+    for done, version in enumerate(holding):
+        heartbeat.advance(LEARNED + (1 - LEARNED) * done / len(holding))
+        # One that builds on no other can have lost images, so it starts a chain of its own again.
+        follows = done > 0 and version.parent == holding[done - 1].number and version.weights_bases
+        earlier, chain = chain if follows else [], []
         with suppress(DamagedError):  # weights that cannot be read stay as they are
-            state = load_state(context.registry, version).without_classes(deleted)
-            yield version.number, writer.write(state) if state else None
+            if state := load_state(context.registry, version).without_classes(deleted):
+                chain = extended(inputs.project.id, earlier, state)
+            yield version.number, chain
 
 
 def _graph_arrays(state: State | None) -> dict[str, np.ndarray]:

@@ -31,21 +31,19 @@ class Measurement:
     image_results: ImageResults
 
 
-class Weights(NamedTuple):
+class WeightsFile(NamedTuple):
     blob_key: str
     checksum: str
     data: bytes
-    #: What `data` is a difference from.
-    base: "Weights | None" = None
 
 
 class _Stored(NamedTuple):
-    """`Weights` once they are written, without their bytes."""
+    """A version's weights once they are written."""
 
     blob_key: str
     checksum: str
     size: int
-    base: WeightsBase | None
+    bases: list[WeightsBase]
 
 
 @dataclass(frozen=True)
@@ -53,8 +51,8 @@ class Draft:
     parent: int | None
     #: None when this version's classes are the base classes.
     base: int | None
-    #: None for a version without classes.
-    weights: Weights | None
+    #: Only the last file is new. Empty for a version without classes.
+    weights: Sequence[WeightsFile]
     manifest: dict[str, Any]
     training_set: TrainingSet
     new_class_ids: Sequence[int]
@@ -66,7 +64,7 @@ class Draft:
     findings: Sequence[Finding]
     activate: bool
     #: Older versions' numbers and weights without the classes that this job deletes, made one at a time.
-    rewritten: Iterable[tuple[int, Weights | None]] = ()
+    rewritten: Iterable[tuple[int, Sequence[WeightsFile]]] = ()
 
 
 def register(registry: Registry, claim: Claim, plan: Plan, draft: Draft, *, dry_run: bool) -> None:
@@ -120,18 +118,21 @@ def _finish(session: Session, job: Job, findings: Sequence[Finding]) -> None:
     jobs.finish(session, job)
 
 
-def _put(registry: Registry, provisional: ExitStack, weights: Weights | None) -> _Stored | None:
-    if weights is None:
+def _put(registry: Registry, provisional: ExitStack, chain: Sequence[WeightsFile]) -> _Stored | None:
+    if not chain:
         return None
-    key, digest, data, base = weights
-    provisional.enter_context(garbage.provisional(registry, key))
-    registry.blobs.put(key, data)
-    row = None if base is None else WeightsBase(blob_key=base.blob_key, checksum=base.checksum)
-    return _Stored(key, digest, len(data), row)
+    *earlier, own = chain
+    provisional.enter_context(garbage.provisional(registry, own.blob_key))
+    registry.blobs.put(own.blob_key, own.data)
+    bases = [
+        WeightsBase(position=position, blob_key=each.blob_key, checksum=each.checksum)
+        for position, each in enumerate(earlier)
+    ]
+    return _Stored(own.blob_key, own.checksum, len(own.data), bases)
 
 
 def _attach(version: Version, weights: _Stored | None) -> None:
-    version.blob_key, version.checksum, version.size, version.weights_base = weights or (None, None, 0, None)
+    version.blob_key, version.checksum, version.size, version.weights_bases = weights or (None, None, 0, [])
 
 
 def _replace_weights(session: Session, project: Project, rewritten: dict[int, _Stored | None]) -> None:

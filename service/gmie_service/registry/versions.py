@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 from sqlalchemy import select
-from sqlalchemy.orm import Session, load_only, undefer
+from sqlalchemy.orm import Session, load_only, selectinload, undefer
 
 from gmie_service.errors import ConflictError, GoneError, NotFoundError
 from gmie_service.registry import counts, events, garbage
@@ -14,10 +14,11 @@ from gmie_service.registry.training_set import TrainingSet, unpack_shot_counts
 
 #: Of the manifest, and of the arrays that are packed into a version's rows.
 FORMAT = 2
+WITH_BASES = selectinload(Version.weights_bases)
 
 
 def get(session: Session, project: Project, number: int) -> Version:
-    version = session.get(Version, (project.id, number), options=[undefer("*")])
+    version = session.get(Version, (project.id, number), options=[undefer("*"), WITH_BASES])
     if version is None:
         raise NotFoundError(f"Project '{project.name}' has no version {number}.", code="no_such_version")
     return version
@@ -38,10 +39,10 @@ def get_unpruned(session: Session, project: Project, number: int) -> Version:
     return version
 
 
-def listed(session: Session, project_id: str, after: int = 0, limit: int | None = None) -> list[Version]:
+def listed(session: Session, project_id: str) -> list[Version]:
     """Without their manifests and training sets."""
-    query = select(Version).filter_by(project_id=project_id).where(Version.number > after)
-    return list(session.scalars(query.order_by(Version.number).limit(limit)))
+    query = select(Version).filter_by(project_id=project_id).options(WITH_BASES)
+    return list(session.scalars(query.order_by(Version.number)))
 
 
 def class_counts(session: Session, project_id: str, after: int, limit: int) -> dict[int, int]:
@@ -80,16 +81,11 @@ def holding(session: Session, project_id: str, class_ids: Collection[int]) -> li
     query = select(Version).filter_by(project_id=project_id).where(Version.blob_key.is_not(None))
     return [
         version
-        for version in session.scalars(query.options(undefer(Version.shot_counts)).order_by(Version.number))
+        for version in session.scalars(
+            query.options(undefer(Version.shot_counts), WITH_BASES).order_by(Version.number)
+        )
         if not unpack_shot_counts(version.shot_counts).keys().isdisjoint(class_ids)
     ]
-
-
-def sizes_of_differences(session: Session, base_key: str) -> list[int]:
-    """Of the weights that are stored as differences from that blob."""
-    return list(
-        session.scalars(select(Version.size).join(WeightsBase).where(WeightsBase.blob_key == base_key))
-    )
 
 
 def graph(session: Session, version: Version) -> dict[str, np.ndarray]:
@@ -128,10 +124,10 @@ def prune(session: Session, project: Project, pruned: list[Version]) -> None:
 
 
 def drop_weights(session: Session, project: Project, dropped: Collection[Version]) -> None:
-    """Their blobs are removed, but for those that another version's weights are a difference from."""
-    keys = {each.blob_key for version in dropped for each in (version, version.weights_base) if each}
+    """Their blobs are removed, but for those that another version's weights build on."""
+    keys = {each.blob_key for version in dropped for each in (version, *version.weights_bases)}
     for version in dropped:
-        version.blob_key = version.weights_base = None
+        version.blob_key, version.weights_bases = None, []
     for table in (Version, WeightsBase):
         keys -= set(session.scalars(select(table.blob_key).filter_by(project_id=project.id)))
     garbage.discard(session, [key for key in keys if key])

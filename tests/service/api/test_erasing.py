@@ -104,7 +104,7 @@ def test_corrections_share_their_weights_through_a_backup_a_delete_and_a_prune(l
     assert [len(held) for held in classes_in_weights(local).values()] == [11] * 6
     assert len(weight_files(local)) == 6
 
-    ok(local.post("/versions/2/activate"))
+    ok(local.post("/versions/3/activate"))
     answers, registry = local.predict(photos(0, 2, 50)), local.server.registry
 
     def prune():
@@ -114,7 +114,7 @@ def test_corrections_share_their_weights_through_a_backup_a_delete_and_a_prune(l
         garbage.collect(registry)
 
     prune()
-    assert len(weight_files(local)) == 3, "the newest, the active one, and its base"
+    assert len(weight_files(local)) == 4, "the newest, the active one, and the two that it builds on"
     assert local.predict(photos(0, 2, 50)) == answers
     with registry.database.read() as session:
         backed_up = {key.rpartition("/")[2] for key in backup.checksums(session)}

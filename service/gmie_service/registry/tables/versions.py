@@ -39,7 +39,10 @@ class Version(Table):
     shot_counts: Mapped[bytes] = mapped_column(deferred=True, nullable=True)
     created_at: Mapped[float] = mapped_column(default=Now())
 
-    weights_base: Mapped["WeightsBase | None"] = relationship(lazy="joined", cascade="all, delete-orphan")
+    #: Empty when its own blob is a whole state.
+    weights_bases: Mapped[list["WeightsBase"]] = relationship(
+        lazy="raise", cascade="all, delete-orphan", order_by="WeightsBase.position"
+    )
 
     @property
     def pruned(self) -> bool:
@@ -60,14 +63,15 @@ class Version(Table):
 
 
 class WeightsBase(Table):
-    """The whole weights that a version's own are a difference from. They outlast their pruning."""
+    """An earlier version's blob that a version's weights build on. Pruning that version keeps it."""
 
     __tablename__ = "weights_bases"
     __table_args__ = (_version_key(),)
 
     project_id: Mapped[str] = mapped_column(primary_key=True)
     version: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
-    blob_key: Mapped[str] = mapped_column(index=True)
+    position: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    blob_key: Mapped[str]
     checksum: Mapped[str]
 
 

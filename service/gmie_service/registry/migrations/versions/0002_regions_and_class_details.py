@@ -53,9 +53,10 @@ def upgrade() -> None:
         "weights_bases",
         sa.Column("project_id", sa.Text(), nullable=False),
         sa.Column("version", sa.BigInteger(), nullable=False, autoincrement=False),
+        sa.Column("position", sa.BigInteger(), nullable=False, autoincrement=False),
         sa.Column("blob_key", sa.Text(), nullable=False),
         sa.Column("checksum", sa.Text(), nullable=False),
-        sa.PrimaryKeyConstraint("project_id", "version", name=op.f("pk_weights_bases")),
+        sa.PrimaryKeyConstraint("project_id", "version", "position", name=op.f("pk_weights_bases")),
         sa.ForeignKeyConstraint(
             ["project_id", "version"],
             ["versions.project_id", "versions.number"],
@@ -66,7 +67,6 @@ def upgrade() -> None:
 
     op.drop_index("ix_images_class_id", "images")
     for table, *columns in (
-        ("weights_bases", "blob_key"),
         ("classes", "project_id", "id"),
         ("images", "project_id", "role", "id"),
         ("images", "class_id", "id"),
