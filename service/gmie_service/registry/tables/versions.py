@@ -41,7 +41,7 @@ class Version(Table):
 
     #: Empty when its own blob is a whole state.
     weights_bases: Mapped[list["WeightsBase"]] = relationship(
-        lazy="raise", cascade="all, delete-orphan", order_by="WeightsBase.position"
+        cascade="all, delete-orphan", order_by="WeightsBase.position"
     )
 
     @property
