@@ -32,7 +32,12 @@ class Visitor:
     def __init__(self, page, url, project):
         self.page, self.url, self.project = page, url, project
         self.errors = []
-        page.on("console", lambda message: message.type == "error" and self.errors.append(f"{message.text} {message.location['url']}"))
+        page.on(
+            "console",
+            lambda message: (
+                message.type == "error" and self.errors.append(f"{message.text} {message.location['url']}")
+            ),
+        )
         page.on("pageerror", lambda error: self.errors.append(error.stack))
         page.on("filechooser", lambda _: None)  # Interception starts late, so it is kept on.
         page.on("request", self._note_foreign)

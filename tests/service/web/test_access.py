@@ -30,7 +30,7 @@ def test_the_next_key_finds_nothing_of_a_revoked_one(visitor, keyed_server, new_
 
     visitor.sign_in(issue(second, "teach", second.project)["key"])
     expect(page.get_by_role("combobox", name="Project")).to_have_value(second.project)
-    assert f"#/{second.project}/" in page.url
+    expect(page).to_have_url(f"{visitor.url}/#/{second.project}/classify")
     visitor.go("Settings")
     visitor.click("Sign out")
     visitor.sign_in(keyed_server.key)

@@ -130,7 +130,9 @@ def test_use_in_the_field_is_shown_with_the_accuracy(visitor, api, taught):
     )
     visitor.open("accuracy")
     field = visitor.page.get_by_role("region", name="In the field")
-    expect(field.locator(".figures strong")).to_contain_text(["\N{EN DASH}", "4", f"{summary['unknown_rate']:.1%}"])
+    expect(field.locator(".figures strong")).to_contain_text(
+        ["\N{EN DASH}", "4", f"{summary['unknown_rate']:.1%}"]
+    )
     expect(field).to_contain_text("Turn on capture")
 
     def with_drift(route):

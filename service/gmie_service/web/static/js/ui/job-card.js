@@ -50,7 +50,7 @@ export function JobCard({ task, Remedy, draft }) {
         served(job.report) != null && html`<${Report} job=${job} />`
       }
       <${Findings} job=${job} sent=${task.sent} draft=${draft} />
-      ${job.classes_found?.length > 0 && html`<${ClassesFound} classes=${job.classes_found} />`}
+      ${job.classes_found.length > 0 && html`<${ClassesFound} classes=${job.classes_found} />`}
       <${ActivateAnyway} job=${job} />
     `;
   }

@@ -48,7 +48,7 @@ function Row({ row, job, isAncestor }) {
       <span class="number">v${version}</span>
       <div class="what">
         <p>
-          <strong class="clipped" title=${title}>${title}</strong>
+          <strong class="clamped" title=${title}>${title}</strong>
           ${
             job &&
             isHeldBack(job) &&

@@ -90,7 +90,7 @@ function Report({ evaluation }) {
 
 function Figures({ row, summary }) {
   const interval = servedInterval(row);
-  const unknown = row.unknown_rate == null ? "" : `${percent(row.unknown_rate)} are called unknown. `;
+  const unknown = row.unknown_rate == null ? "" : `, as ${percent(row.unknown_rate)} are`;
   return html`
     <ul class="figures">
       <${Figure} label="Named rightly" value=${accuracy(row)} note=${interval && `${range(interval)}, ${basis(row)}`}>
@@ -100,7 +100,11 @@ function Figures({ row, summary }) {
             : html`<${Badge} tone="good">Measured<//>`
         }
       <//>
-      <${Figure} label="Ranked first" value=${accuracy(row, row.accuracy)} note="${unknown}Here that is no mistake." />
+      <${Figure}
+        label="Ranked first"
+        value=${accuracy(row, row.accuracy)}
+        note="Also counts a photo that is called unknown${unknown}"
+      />
       <${Figure}
         label="First classes"
         value=${accuracy(row, row.base_accuracy)}

@@ -52,12 +52,10 @@ export function PhotoDialog({ photos, start = 0, close }) {
             <${StoredPicture} id=${id} alt=${filename} size=${1024} />
             <${RegionBox} region=${project.info.region} />
           </div>
+          ${suspect && html`<${Badge} tone="bad">Suspect: ${suspicionOf(project, suspect)}<//>`}
         </div>
         <div class="photo-facts">
-          <p role="status">
-            <${Prediction} answer=${answer} photo=${photo} />
-            ${suspect && html`<${Badge} tone="bad">Suspect: ${suspicionOf(project, suspect)}<//>`}
-          </p>
+          <p role="status"><${Prediction} answer=${answer} photo=${photo} /></p>
           <p class="hint clipped">${facts.filter(Boolean).join(" · ")}</p>
         </div>
         <div class="actions end">

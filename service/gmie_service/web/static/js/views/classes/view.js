@@ -92,7 +92,8 @@ function Tile({ item, suspects }) {
         <${ClassPicture} id=${id} />
         <div class="tile-text">
           <strong class="clamped">${name}</strong>
-          <span class="hint clipped">${photoCounts(item)}${group && ` · ${group}`}</span>
+          ${group && html`<span class="hint clipped">${group}</span>`}
+          <span class="hint">${photoCounts(item)}</span>
         </div>
         ${mark()}
       </a>

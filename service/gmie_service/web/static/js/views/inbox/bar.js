@@ -59,7 +59,7 @@ export function LabelBar({ review, targets, marked, labels, rest, actions, nameI
           <${Key} name="↵" />
         <//>
         <div class="offers">${labels.map(offer)}</div>
-        <${ClassInput} ref=${nameInput} placeholder="Class name (L)" aria-label="Class name" enterkeyhint="done" />
+        <${ClassInput} ref=${nameInput} placeholder="Class (L)" aria-label="Class name" enterkeyhint="done" />
         <${IconButton}
           kind="square"
           symbol="ban"

@@ -174,7 +174,7 @@ function Caption({ review, item, decision }) {
   const caption = (symbol, text, note) => html`
     <span class="tile-caption">
       ${symbol && html`<${Icon} symbol=${symbol} />`}
-      <span class="clipped">${text}</span>
+      <span class="clipped" title=${text}>${text}</span>
       <span class="figure">${note}</span>
     </span>
   `;
