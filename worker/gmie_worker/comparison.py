@@ -108,11 +108,13 @@ def compare(
     tests = Pair.of(_results(parent, unseen, parent.answer(unseen)), tested, merged)
 
     kept = {i: learned[i] for i, label in sample.shots.items() if old.get(learned.get(i, -1)) == label}
-    held_out = Pair.none()
-    if kept:
+    before = inputs.parent_estimate
+    if not kept:
+        before = ImageResults.none()
+    elif not _still_holds(inputs, parent, estimated[np.isin(estimated.images, list(kept))]):
         part = sample.part(kept)
         before = estimate(part, parent.validate(part, threads), parent.head.calibration)
-        held_out = Pair.of(before, estimated, merged)
+    held_out = Pair.of(before, estimated, merged)
 
     with_tests, strictness = set(tests.after.actual.tolist()), new.serving.strictness
     rest = {i: sample.shots[i] for i in kept if sample.shots[i] not in with_tests}
@@ -126,6 +128,19 @@ def compare(
     shots = as_learned.of_classes(by_learned) + held_out.of_classes(changes.keys() - by_learned)
     unchecked = [each for each in _at_risk(inputs, new, answers) if each not in estimates]
     return Comparison(tests, held_out, shots, unchecked, strictness)
+
+
+def _still_holds(inputs: JobInputs, parent: Candidate, old_shots: ImageResults) -> bool:
+    """Whether the parent's stored estimate is what running it again on these shots would give."""
+    stored, selection = inputs.parent_estimate, inputs.selection
+    return (
+        selection.only_adds
+        and not parent.serving.deleted
+        and len(parent.serving.negatives) == len(selection.parent.negatives)
+        and not np.isnan(stored.tolerance).any()
+        and np.array_equal(stored.images, old_shots.images)
+        and np.array_equal(stored.scenes, old_shots.scenes)
+    )
 
 
 def _results(candidate: Candidate, images: Mapping[int, int], held: HeldOut) -> ImageResults:

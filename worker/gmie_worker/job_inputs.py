@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from gmie_core.vision.views import Region
 from gmie_service.errors import ConflictError
 from gmie_service.registry import Registry, classes, history, images, jobs, projects, serving, versions
+from gmie_service.registry.image_results import ImageResults
 from gmie_service.registry.jobs import Claim
 from gmie_service.registry.plans import DryRunUpload, Plan
 from gmie_service.registry.serving import Serving
@@ -27,6 +28,7 @@ class JobInputs:
     parent: Version | None
     serving: Serving | None
     parent_figures: dict[str, dict[str, Any]]
+    parent_estimate: ImageResults
     #: Those of the new version.
     backbone: str
     region: Region | None
@@ -91,6 +93,9 @@ def read_job_inputs(registry: Registry, claim: Claim, left_out: Collection[int] 
             project=project,
             parent=parent,
             serving=serving.read(session, project, parent) if parent else None,
+            parent_estimate=history.results(session, project, number, "cross_validation")
+            if number
+            else ImageResults.none(),
             parent_figures={kind: history.figures(session, project, number, kind) for kind in history.KINDS}
             if number
             else {},

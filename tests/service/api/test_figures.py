@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 
 from gmie_core.measures import wilson_interval
-from gmie_worker import evaluation
+from gmie_worker import comparison, evaluation
 from tests.support.api import ok, parts, refused
 from tests.support.local_service import local, local_service, photos  # noqa: F401
 from tests.support.pictures import zipped
@@ -238,3 +238,15 @@ def test_a_large_project_is_estimated_on_a_sample_and_its_new_shots_are_still_ch
     assert (job["report"]["images"], job["report"]["classes_evaluated"]) == (60, 3)
     job = local.run("POST", "/corrections", data={"name": "dark"}, files=parts("images", greys(220, 1, 99)))
     assert [each["image_id"] for each in found(job, "outlier")] == job["image_ids"]
+
+
+def test_the_parents_stored_estimate_is_reused_only_where_it_gives_the_same_report(local, monkeypatch):
+    teach(local, *LEVELS, tested=False)
+    runs, validate = [], evaluation.Candidate.validate
+    monkeypatch.setattr(evaluation.Candidate, "validate", lambda *args: runs.append(1) or validate(*args))
+    reused = local.teach("twin", greys(130, 5, 20), dry_run=True)
+    assert len(runs) == 1
+    monkeypatch.setattr(comparison, "_still_holds", lambda *_: False)
+    again = local.teach("twin", greys(130, 5, 20), dry_run=True)
+    assert len(runs) == 3
+    assert (reused["report"], reused["report_before"]) == (again["report"], again["report_before"])
