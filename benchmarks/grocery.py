@@ -20,14 +20,16 @@ from tests.support.processes import Server
 SHOTS = 5
 
 
-def measure(api: Api, dataset: Dataset, labels: Iterable[int], seed: int) -> tuple[float, float]:
+def measure(
+    api: Api, dataset: Dataset, labels: Iterable[int], seed: int, *, send_tests: bool
+) -> tuple[float, float]:
     """The accuracy and the served accuracy, as a client measures them."""
     sessions = make_schedule(dataset, shots=SHOTS, base_images=SHOTS).sessions(seed)
     shots, samples, tests = group_by_label(chain.from_iterable(sessions)), group_by_label(dataset.test), {}
     for label in labels:
         name = dataset.classes[label]
         tests[name] = [sample.read() for sample in samples[label]]
-        api.teach(name, [shot.read() for shot in shots[label]], tests[name])
+        api.teach(name, [shot.read() for shot in shots[label]], tests[name] if send_tests else ())
     answers = [(name, answer) for name, photos in tests.items() for answer in api.predict(photos)]
     return (
         fmean(answer["top"][0]["label"] == name for name, answer in answers),
@@ -45,15 +47,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, Server(scratch, backbone=options.backbone) as server:
         for seed in range(options.seeds):
             api = Api.fresh(server)
-            accuracy, served = measure(api, dataset, range(len(dataset.classes)), seed)
-            print(f"seed {seed}, through predict: accuracy {accuracy:.2%}, served {served:.2%}")
-            for kind in ("holdout", "cross_validation"):
-                row = api.items("/accuracy", evaluation=kind)[-1]
-                print(
-                    f"  {kind}, {row['images']} photos of {row['classes_evaluated']} classes: "
-                    f"accuracy {row['accuracy']:.2%}, served {row['served_accuracy']:.2%}",
-                    flush=True,
-                )
+            accuracy, served = measure(api, dataset, range(len(dataset.classes)), seed, send_tests=False)
+            row = api.items("/accuracy")[-1]
+            print(
+                f"seed {seed}: accuracy {accuracy:.2%}, served {served:.2%}; estimated from the shots of "
+                f"{row['classes_evaluated']} classes {row['accuracy']:.2%} and {row['served_accuracy']:.2%}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

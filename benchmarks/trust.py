@@ -18,7 +18,7 @@ from statistics import mean
 import torch
 from torch import Tensor
 
-from gmie_core.method import CrossValidation, Head, State, calibrate, class_text, cross_validate, run_session
+from gmie_core.method import CrossValidation, Head, State, calibrate, cross_validate, run_session
 from gmie_core.method.diagnosis import lookalikes, outliers, suspicion
 from gmie_core.method.held_out import HeldOut
 from gmie_core.method.scenes import find_scenes
@@ -66,7 +66,7 @@ class Photos:
         self.pool, self.test, self._unrelated = group_by_label(pool), group_by_label(test), embedder.unrelated
         self._cropped = pool if crops else []
         self._embeddings = Embeddings(embedder, [*pool, *self.tests(list(self.pool))], cropped=self._cropped)
-        embedded = embedder.embed_names([class_text(names[label], None) for label in self.pool])
+        embedded = embedder.embed_names([names[label] for label in self.pool])
         self._names = {} if embedded is None else dict(zip(self.pool, embedded, strict=True))
 
     def order(self, seed: int) -> list[int]:

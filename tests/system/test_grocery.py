@@ -8,7 +8,9 @@ from tests.support.api import ok
 
 
 def test_the_history_says_what_a_client_measures(api, real_data):
-    accuracy, served = measure(api, load_dataset("folders", real_data / "grocery"), range(0, 81, 10), seed=0)
+    accuracy, served = measure(
+        api, load_dataset("folders", real_data / "grocery"), range(0, 81, 10), seed=0, send_tests=True
+    )
     row = api.items("/accuracy")[-1]
     assert (row["evaluation"], row["classes"], row["copies"]) == ("holdout", 9, 0)
     assert (row["accuracy"], row["served_accuracy"]) == pytest.approx((accuracy, served))
