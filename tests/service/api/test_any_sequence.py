@@ -6,13 +6,12 @@ from itertools import count
 
 import pytest
 
-from tests.support.api import WAIT, ok, parts
-from tests.support.local_service import local, local_service, photo  # noqa: F401
+from tests.support.api import WAIT, Api, ok, parts
+from tests.support.local_service import LocalService, local, local_service, photo  # noqa: F401
 from tests.support.pictures import zipped
 
 # ruff: noqa: F811
 
-STEPS = 45
 KINDS = 6
 
 
@@ -216,6 +215,15 @@ OPERATIONS = [
 ]
 
 
+def take_walk(walk):
+    operations = walk.chance.sample(OPERATIONS * 2, 2 * len(OPERATIONS))
+    operations.insert(-3, Walk.change_backbone)  # late, because the other backbone is slower
+    for operation in operations:
+        while len(walk.classes) < 2 or not walk.images:
+            walk.step(Walk.teach)
+        walk.step(operation)
+
+
 def test_the_figures_are_true_of_test_images_that_came_after_a_change_of_region(local):
     walk = Walk(local, 0)
     for operation in (Walk.teach, Walk.teach, Walk.change_region, Walk.archive, Walk.archive):
@@ -225,12 +233,11 @@ def test_the_figures_are_true_of_test_images_that_came_after_a_change_of_region(
     walk.check_served_accuracy()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_any_sequence_keeps_the_figures_true_and_changes_nothing_silently(local, seed):
-    walk = Walk(local, seed)
-    operations = walk.chance.sample(OPERATIONS * 2, STEPS)
-    operations.insert(-3, Walk.change_backbone)  # late, because the other backbone is slower
-    for operation in operations:
-        while len(walk.classes) < 2 or not walk.images:
-            walk.step(Walk.teach)
-        walk.step(operation)
+    take_walk(Walk(local, seed))
+
+
+def test_so_it_does_on_postgresql(postgres, tmp_path):
+    with LocalService(tmp_path, database_url=postgres.create("sequences")) as service:
+        take_walk(Walk(Api.fresh(service), 2))

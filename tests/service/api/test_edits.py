@@ -90,20 +90,20 @@ def test_a_merge_gives_one_class_with_the_images_of_both(api):
     assert api.best([drawing(0, 50), drawing(1, 50)]) == ["kind 0", "kind 0"]
 
 
-@pytest.mark.parametrize("mend", ["move", "delete"])
-def test_taking_a_wrong_photo_back_takes_its_share_out_of_the_model(api, mend):
+@pytest.mark.parametrize("edit", ["move", "delete"])
+def test_taking_a_wrong_photo_back_takes_its_share_out_of_the_model(api, edit):
     wrong, clean = drawing(1, 20), Api.fresh(api.server)
     api.teach("disc", {"wrong.jpg": wrong} | {f"{n}.jpg": drawing(0, n) for n in range(2)})
     [stripes] = api.teach("stripes", drawings(1, 2))["class_ids"]
     clean.teach("disc", drawings(0, 2))
-    clean.teach("stripes", [*drawings(1, 2), *[wrong] * (mend == "move")])
+    clean.teach("stripes", [*drawings(1, 2), *[wrong] * (edit == "move")])
 
     def similarity(of):
         return of.predict([drawing(0, 50)])[0]["similarity"]
 
     assert similarity(api) != pytest.approx(similarity(clean), abs=1e-2)
     path = f"/images/{api.items('/images')[0]['id']}"
-    if mend == "move":
+    if edit == "move":
         api.run("PATCH", path, json={"class_id": stripes})
         assert api.read(path).items() >= {"class_id": stripes, "learned": True}.items()
     else:

@@ -133,14 +133,14 @@ def test_a_dry_run_gives_the_report_of_the_real_thing_and_changes_nothing(api):
     [first, _] = api.teach_kinds(0, 1, tests=5)
     pages = ["/classes", "/images", "/versions", "/accuracy"]
     before, files = [api.read(page) for page in pages], stored_files(api.server)
-    trial = api.teach("twin", drawings(0, 8, 20), drawings(0, 2, 200), dry_run=True)
-    assert (trial["dry_run"], trial["version"]) == (True, None)
+    dry_run = api.teach("twin", drawings(0, 8, 20), drawings(0, 2, 200), dry_run=True)
+    assert (dry_run["dry_run"], dry_run["version"]) == (True, None)
     api.run("DELETE", f"/classes/{first}", params={"dry_run": True})
     assert [api.read(page) for page in pages] == before
     eventually(lambda: stored_files(api.server) <= files)
 
     real = api.teach("twin", drawings(0, 8, 20), drawings(0, 2, 200))
-    assert (trial["report"], trial["warnings"]) == (real["report"], real["warnings"])
+    assert (dry_run["report"], dry_run["warnings"]) == (real["report"], real["warnings"])
     assert {"lookalike", "accuracy_loss"} <= {finding["kind"] for finding in real["findings"]}
 
 
