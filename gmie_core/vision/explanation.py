@@ -1,1 +1,0 @@
-from gmie_core.vision.tools.explanation import *  # noqa: F403
