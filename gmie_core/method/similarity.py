@@ -23,6 +23,7 @@ class Similarity(torch.nn.Module):
     """To each of some points [m, d] of the whitened space. Plain tensor code, for export."""
 
     points: Tensor
+    squares: Tensor
     reaches: Tensor
 
     def __init__(self, points: Tensor, reaches: Tensor | float) -> None:

@@ -32,8 +32,8 @@ class Measured:
 
 def measure(inputs: JobInputs, learned: Learned, embeddings: EmbeddingCache, threads: int) -> Measured:
     if learned.state is None:
-        kinds = ("cross_validation", "holdout")
-        return Measured([_measurement(inputs, kind, ImageResults.none(), Pair.none()) for kind in kinds])
+        empty = ("cross_validation", "holdout")
+        return Measured([_measurement(inputs, kind, ImageResults.none(), Pair.none()) for kind in empty])
     selection, shots = inputs.selection, inputs.selection.training_set.shots
     sample = Sample.choose(selection, embeddings)
     new = _uncalibrated(inputs, learned.state, embeddings)
@@ -63,9 +63,10 @@ def measure(inputs: JobInputs, learned: Learned, embeddings: EmbeddingCache, thr
         for kind, results, pair, left_out in kinds
     ]
     kind, _, pair, _ = kinds[0]
-    before = parent and figures(
-        kind, len(parent.serving.class_ids), pair.before, inputs.base_classes, inputs.project.strictness
-    )
+    before = None
+    if parent:
+        classes = len(parent.serving.class_ids)
+        before = figures(kind, classes, pair.before, inputs.base_classes, inputs.project.strictness)
     found = [
         *findings.copies(inputs, holdout, embeddings),
         *findings.out_of_place(inputs, sample, validation, holdout, calibration, embeddings),

@@ -65,7 +65,7 @@ def _copies(tests: Mapping[int, int], shots: Mapping[int, int], signatures: Sign
     """A copy under another class cannot flatter a figure, so each class is searched alone."""
     tests_of, shots_of = _by_class(tests), _by_class(shots)
     signatures([shot for class_id in tests_of for shot in shots_of[class_id]])  # in one read
-    copies = {}
+    copies: dict[int, int] = {}
     for class_id, images in tests_of.items():
         if originals := shots_of[class_id]:
             rows = find_copies(signatures(images), signatures(originals)).tolist()

@@ -180,3 +180,20 @@ def test_cross_validation_is_the_same_on_several_threads_and_in_inference_mode()
     with torch.inference_mode():
         together = cross_validate(state, embeddings.clone(), labels, folds, threads=4)
     torch.testing.assert_close(vars(together), vars(alone), rtol=0, atol=0)
+
+
+def test_holding_out_whole_scenes_takes_the_flattery_out_of_bursts():
+    chance = torch.Generator().manual_seed(0)
+    scenes = torch.arange(240) // 4
+    x = torch.randn(60, 64, generator=chance)[scenes] + 0.2 * torch.randn(240, 64, generator=chance)
+    y = scenes // 3  # the classes mean nothing
+    state = run_session(None, x, y).state
+    by_shot, by_scene = cross_validate(state, x, y), cross_validate(state, x, y, scenes=scenes)
+    assert (by_scene.predicted == y).float().mean() < 0.2 < 0.8 < (by_shot.predicted == y).float().mean()
+    assert by_scene.estimated.all()
+
+
+def test_tolerance_is_the_strictness_at_which_an_image_turns_unknown():
+    calibration, strictness = Calibration(), torch.linspace(0, 1, 21)
+    thresholds = torch.tensor([calibration.threshold_at(float(each)) for each in strictness])
+    assert_close(calibration.tolerance(thresholds), strictness)
