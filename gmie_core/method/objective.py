@@ -14,7 +14,7 @@ from gmie_core.method.orthogonality import orthogonality_loss
 from gmie_core.method.scoring import best_of_each
 from gmie_core.method.settings import SessionSettings
 
-TOLERANCE = 1e-4  # the change in the loss, for each class, at which the optimiser has converged
+TOLERANCE = 1e-5  # the change in the loss, for each class, at which the optimiser has converged
 
 
 @dataclass(frozen=True)

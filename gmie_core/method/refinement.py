@@ -14,6 +14,7 @@ from gmie_core.method.shots import CHUNK, Shots
 from gmie_core.method.state import State
 
 GROUP = 128  # taught classes optimised together
+STAND_IN_CONFIDENCE = 0.6  # on its logits: a mean is far easier to classify than the shots that it stands for
 BYSTANDERS = 32  # other classes that a group moves, at most
 
 
@@ -106,9 +107,11 @@ def _samples(
     target, weight = torch.cat([*targets, earlier]), torch.cat([*weights, absent[earlier]])
     owners = statistics.owners[members][target]
     weight /= owners.bincount(weight)[owners]
-    # A sample is closer to the mean that it is part of than a fresh image is, by the gain squared.
+    # A shot is closer to its own mean than a fresh image is, the more so the larger the gain.
     gains = state.patterns.gains[members]
-    gains = torch.where(target[:, None] == torch.arange(len(members)), 1 / gains, gains)
+    gains = torch.where(target[:, None] == torch.arange(len(members)), gains.rsqrt(), gains)
+    gains[size:] *= STAND_IN_CONFIDENCE
+    biases[size:] *= STAND_IN_CONFIDENCE
     return Samples(*(part.to(device) for part in (features, target, weight, gains, biases)))
 
 

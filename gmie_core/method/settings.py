@@ -15,5 +15,5 @@ class SessionSettings:
     learning_rate: float = 0.003  # of the plain session's SGD
     logit_scale: float = 16.0
     gml_weight: float = 5.0  # beta
-    gip_weight: float = 0.05  # lambda
+    gip_weight: float = 0.02  # lambda
     orthogonality_weight: float = 0.005  # gamma

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 CHUNK = 4096  # rows handled at once, wherever memory would otherwise grow with the input
+WHOLE_WEIGHT = 3.0  # of a shot itself beside one of its crops, as it is whole images that are classified
 FEW_SHOTS = 10  # a class with more gains too little from crops
 BULK = 1000  # shots in one session, beyond which it is an import whose time counts
 
@@ -73,7 +74,8 @@ class Shots:
         cropped = [at for at, views in part.crops.items() for _ in range(len(views))]
         shots = torch.tensor([*range(len(rows)), *cropped], dtype=torch.int64)
         vectors = normalize(torch.cat([part.embeddings, *part.crops.values()]))
-        return Views(vectors, shots, 1 / shots.bincount()[shots])
+        weights = torch.ones(len(shots)).index_fill_(0, torch.arange(len(rows)), WHOLE_WEIGHT)
+        return Views(vectors, shots, weights / shots.bincount(weights)[shots])
 
 
 def checked_examples(embeddings: Tensor, labels: Tensor, dimension: int | None) -> tuple[Tensor, Tensor]:

@@ -31,11 +31,12 @@ def statistics_of(embeddings, labels):
 def test_statistics_do_not_depend_on_how_the_images_were_split_and_crops_share_a_shot_s_weight(seed, cut):
     views, y = examples(seed)
     pooled = Statistics.empty(6).plus(*part(views, y, range(cut))).plus(*part(views, y, range(cut, 40)))
-    thrice = normalize(torch.where(torch.arange(40)[:, None, None] % 3 == 0, views, views[:, :1]), dim=2)
-    groups = [thrice[y == label].flatten(0, 1) for label in range(7)]
+    views = views[:, [0, 0, 0, 1, 2]]  # the whole image weighs as much as three crops
+    weighted = normalize(torch.where(torch.arange(40)[:, None, None] % 3 == 0, views, views[:, :1]), dim=2)
+    groups = [weighted[y == label].flatten(0, 1) for label in range(7)]
     assert pooled.counts.tolist() == y.bincount().tolist()
     assert_close(pooled.means, torch.stack([group.mean(0) for group in groups]))
-    assert_close(pooled.scatter, sum(len(group) / 3 * group.T.cov(correction=0) for group in groups))
+    assert_close(pooled.scatter, sum(len(group) / 5 * group.T.cov(correction=0) for group in groups))
 
 
 @given(seed=st.integers(0, 999), cut=st.integers(7, 39))
