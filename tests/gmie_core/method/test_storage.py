@@ -6,7 +6,7 @@ import torch
 from torch.nn.functional import normalize
 from torch.testing import assert_close
 
-from gmie_core.method import State, revise_session, run_session
+from gmie_core.method import SessionSettings, State, revise_session, run_session
 from gmie_core.method.statistics import Looks
 
 WIDE = {"dimension": 256}
@@ -27,15 +27,16 @@ def test_a_state_read_from_its_bytes_scores_the_same(world, base):
 
 
 def test_versions_stored_as_differences_are_small_and_do_not_drift(world, base):
-    exact = stored = base
+    """Without the optimiser, which may stop a step sooner or later at any rounding."""
+    exact, stored, closed_form = base, base, SessionSettings(steps=0)
     for step in range(12):
         x, y = world([step % 3], 1, seed=step + 1, **WIDE)
-        exact = run_session(exact, x, y).state
-        data = run_session(stored, x, y).state.to_bytes(base)
+        exact = run_session(exact, x, y, closed_form).state
+        data = run_session(stored, x, y, closed_form).state.to_bytes(base)
         stored = State.from_bytes(data, State.from_bytes(base.to_bytes()))
     queries, _ = world(range(30), 2, seed=99, **WIDE)
     assert len(data) < len(exact.to_bytes()) / 4
-    assert_close(stored.scores(queries), exact.scores(queries), atol=5e-3, rtol=0)
+    assert_close(stored.scores(queries), exact.scores(queries), atol=1e-4, rtol=0)
 
 
 def test_a_state_that_has_lost_images_is_stored_whole(world, base):
