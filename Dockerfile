@@ -9,8 +9,10 @@ ARG DEVICE=cpu
 # The large packages first, so that a change of code does not fetch them again.
 COPY requirements.txt /src/
 RUN if [ "$DEVICE" = cpu ]; then \
-        pip install --constraint /src/requirements.txt --no-deps \
-            --index-url https://download.pytorch.org/whl/cpu torch torchvision; \
+        pip install uv \
+        && uv pip install --system --no-cache --torch-backend cpu --no-deps \
+            --constraints /src/requirements.txt torch torchvision \
+        && pip uninstall --yes uv; \
     fi \
     && pip install --constraint /src/requirements.txt torch torchvision timm onnxruntime
 COPY . /src
