@@ -1,6 +1,6 @@
-"""Every route and command on a small and a large project, and predict beside many waiting clients.
+"""Routes and commands on a small and a large project, and predict beside many waiting clients.
 
-Both projects have the same classes, and every list is asked for a page of 100 items. Their
+Both projects have the same classes, and each list is asked for the same page of both. Their
 images are tiny and their embeddings synthetic, so the times are those of everything but the backbone.
 """
 
@@ -82,7 +82,10 @@ def time_reads(api: Api, repeats: int) -> Iterator[tuple[str, float]]:
     for path, methods in api.read(api.root("/openapi.json"))["paths"].items():
         if "get" in methods:
             paged = any(each["name"] == "limit" for each in methods["get"].get("parameters", []))
-            url, query = api.root(path.format(**values)), {"limit": PAGE} if paged else {}
+            limit = (
+                SMALL[0] // CLASSES if "{class_id}" in path else PAGE
+            )  # all that the small one's class has
+            url, query = api.root(path.format(**values)), {"limit": limit} if paged else {}
             whole = path.endswith(("/dataset", "/export"))
             seconds = seconds_of(
                 lambda url=url, query=query: api.get(url, params=query).raise_for_status(),  # type: ignore[misc]
@@ -116,6 +119,8 @@ def time_changes(api: Api) -> Iterator[tuple[str, float]]:
         ("PATCH", "/classes/{}", classes[:1], {"json": {"name": "renamed"}}),
         ("POST", "/classes/{}/restore", classes[:1], {}),
         ("POST", "/classes/{}/merge", classes[2:3], {"json": {"into": classes[1]}}),
+        ("DELETE", "/classes/{}", classes[3:], {}),
+        ("POST", "/region", (), {"json": {"region": [0, 0, 0.5, 1]}}),
         ("POST", "/versions/{}/activate", [1], {}),
     ]:
         at_once = path in ("/predict", "/versions/{}/activate") or (method, path) == ("PATCH", "/classes/{}")
