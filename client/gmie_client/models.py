@@ -307,6 +307,10 @@ class InboxItem(BaseModel):
     created_at: datetime
 
 
+class InboxPage(Page[InboxItem]):
+    total: int
+
+
 class InboxGroup(BaseModel):
     ids: list[str]
     label: str | None

@@ -65,8 +65,13 @@ class DailyUse(Calls):
             models.Page[models.InboxItem], f"{self._root}/inbox", limit, order=order, only=only
         )
 
+    def inbox_size(self) -> int:
+        return self._connection.fetch(
+            models.InboxPage, "GET", f"{self._root}/inbox", query={"limit": 1}
+        ).total
+
     def inbox_groups(self, limit: int | None = None) -> list[models.InboxGroup]:
-        """Items that look alike, the largest group first."""
+        """Items that look alike, the largest group first. Of a large inbox, only the least certain items."""
         return self._items(models.Page[models.InboxGroup], f"{self._root}/inbox/groups", limit)
 
     def inbox_item(self, inbox_id: str) -> models.InboxItem:

@@ -10,6 +10,14 @@ from gmie_client.calls.base import Calls, JobOptions, given, segment
 from gmie_client.uploads import Folder, ImageSources, file_parts, folders_part
 
 
+def _class_fields(
+    name: str, description: str | None, group: str | None, metadata: dict[str, Any] | None
+) -> dict[str, str]:
+    return given(
+        name=name, description=description, group=group, metadata=dumps(metadata) if metadata else None
+    )
+
+
 class Teaching(Calls):
     def teach(
         self,
@@ -24,9 +32,7 @@ class Teaching(Calls):
     ) -> models.Job:
         """Teach a new class. A name that is taken is refused with status 409."""
         files = file_parts("images", images) + file_parts("test_images", test_images)
-        fields = given(
-            name=name, description=description, group=group, metadata=dumps(metadata) if metadata else None
-        )
+        fields = _class_fields(name, description, group, metadata)
         return self._run("POST", "/classes", options, data=fields, files=files)
 
     def teach_folders(
@@ -75,11 +81,21 @@ class Teaching(Calls):
         name: str,
         images: ImageSources,
         role: Literal["shot", "test"] = "shot",
+        *,
+        description: str | None = None,
+        group: str | None = None,
+        metadata: dict[str, Any] | None = None,
         **options: Unpack[JobOptions],
     ) -> models.Job:
         """Say that `images` show `name`, a class that exists or a new one."""
         files = file_parts("images", images)
-        return self._run("POST", "/corrections", options, data={"name": name, "role": role}, files=files)
+        return self._run(
+            "POST",
+            "/corrections",
+            options,
+            data=_class_fields(name, description, group, metadata) | {"role": role},
+            files=files,
+        )
 
     def add_negatives(self, images: ImageSources, **options: Unpack[JobOptions]) -> models.Job:
         """Teach examples of what is none of the classes."""

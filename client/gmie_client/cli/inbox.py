@@ -71,14 +71,17 @@ def groups(
 ) -> None:
     """List groups of photos that look alike, largest first."""
     with terminal.connect(url, key, project) as client:
-        found = client.inbox_groups(limit)
+        found, total = client.inbox_groups(limit), client.inbox_size()
     if as_json:
         return terminal.print_items(found)
     for group in found:
-        seems = f"seemingly '{plain(group.label)}'" if group.label else "perhaps of a new class"
+        doubt = "perhaps of a new class" if group.unknown else "of no one class"
+        seems = f"seemingly '{plain(group.label)}'" if group.label else doubt
         out.print(f"{count(len(group.ids), 'photo')}, {seems}:", style="bold", soft_wrap=True)
         out.print(*group.ids, soft_wrap=True)
-    return None if found else out.print(EMPTY, soft_wrap=True)
+    if rest := total - sum(len(group.ids) for group in found):
+        out.print(f"Not listed: {count(rest, 'photo')}.")
+    return None if total else out.print(EMPTY, soft_wrap=True)
 
 
 @app.command()
