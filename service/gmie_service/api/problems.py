@@ -49,7 +49,7 @@ def install(app: FastAPI) -> None:
     async def refused(_: Request, error: ServiceError) -> JSONResponse:
         if isinstance(error, OutageError):
             log.error("outage", error=str(error), cause=str(error.__cause__))
-        return problem(error.status, str(error), code=error.code, **error.fields)
+        return problem(error.status, str(error), None, code=error.code, **error.fields)
 
     @app.exception_handler(BackboneError)
     async def no_backbone(_: Request, error: BackboneError) -> JSONResponse:
