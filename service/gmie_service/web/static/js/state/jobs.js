@@ -1,6 +1,7 @@
 // A project's jobs, each from its upload to its end.
 
 import { call, get, pause } from "../api.js";
+import { listed } from "../format.js";
 import { signal } from "../preact.js";
 import { warnWhile } from "./unsaved.js";
 
@@ -80,7 +81,7 @@ export class Jobs {
     const { items } = await get(this.#project.path("/jobs"), { unfinished: true });
     if (this.#unanswered) return; // One of them may be this page's own, whose reply is on its way.
     for (const job of items.slice(-FOLLOWED_OF_OTHERS).filter(({ id }) => !this.#followed.has(id))) {
-      this.start(titleOf(job), () => job);
+      this.start(titleOf(this.#project, job), () => job);
     }
   }
 
@@ -119,8 +120,11 @@ export class Jobs {
 
 const KINDS = { teach: "Teach", restore: "Restore", move: "Move", merge: "Merge", delete: "Delete" };
 
-/** Jobs of earlier releases have no summary. */
-export const titleOf = (job) => job.summary ?? KINDS[job.kind];
+/** Jobs of earlier releases have no summary, and only their classes that still exist can be named. */
+export function titleOf(project, { summary, kind, class_ids: ids }) {
+  const names = ids.map((id) => project.classById(id)?.name).filter(Boolean);
+  return summary ?? (names.length ? `${KINDS[kind]}: ${listed(names)}` : KINDS[kind]);
+}
 
 /** Whether it made a version that the project's loss limit kept from being served. */
 export const isHeldBack = (job) => !job.dry_run && job.version != null && job.activated === false;

@@ -16,6 +16,8 @@ export const PRESETS = {
 
 export function ProjectSwitcher({ viewName = "" }) {
   const onChange = ({ target }) => (location.hash = `#/${target.value}/${viewName}`);
+  // A dialog ends with the view that it is over, so none may start before there is one.
+  const isOpening = !projects.value || openProject.value?.isRead === false;
   return html`
     <div class="switcher">
       <select aria-label="Project" value=${openProject.value?.name ?? ""} onChange=${onChange}>
@@ -24,7 +26,10 @@ export function ProjectSwitcher({ viewName = "" }) {
           ({ name }) => html`<option key=${name} value=${name}>${name}</option>`,
         )}
       </select>
-      ${managesProjects() && html`<${IconButton} symbol="plus" label="New project" onClick=${askForProject} />`}
+      ${
+        managesProjects() &&
+        html`<${IconButton} symbol="plus" label="New project" disabled=${isOpening} onClick=${askForProject} />`
+      }
     </div>
   `;
 }

@@ -42,7 +42,7 @@ function Row({ row, job, isAncestor }) {
   const save = () => download(project.path(`/versions/${version}/export`), `${project.name}-v${version}.onnx`);
   const verb = isAncestor ? "Roll back" : "Activate";
   const origin = parent && parent !== version - 1 && `from v${parent}`;
-  const title = job ? titleOf(job) : `Version ${version}`;
+  const title = job ? titleOf(project, job) : `Version ${version}`;
   return html`
     <li class=${classNames(active && "active", !isAncestor && "aside")} aria-label="Version ${version}">
       <span class="number">v${version}</span>
@@ -113,14 +113,14 @@ function Details({ row, close }) {
   });
   const content = ({ version, job }) => html`
     <div class="stack">
-      <${Facts} pairs=${factsOf(row, version, job)} />
+      <${Facts} pairs=${factsOf(project, row, version, job)} />
       <${Findings} job=${job} />
     </div>
   `;
   return html`<${Dialog} title="Version ${row.version}" close=${close}><${Loaded} from=${loaded}>${content}<//><//>`;
 }
 
-function factsOf(row, version, job) {
+function factsOf(project, row, version, job) {
   const photos = version.classes.reduce((sum, { images }) => sum + images, 0);
   const losses = Object.entries(version.losses)
     .filter(([, steps]) => steps.length)
@@ -129,7 +129,7 @@ function factsOf(row, version, job) {
       `${steps[0].toPrecision(5)} → ${steps.at(-1).toPrecision(5)}`,
     ]);
   return {
-    Change: titleOf(job),
+    Change: titleOf(project, job),
     "Named rightly": served(row) == null ? accuracy(row) : `${accuracy(row)}, ${basis(row)}`,
     "Called unknown": percent(row.unknown_rate),
     Learned: `${count(version.classes.length, "class")}, ${count(photos, "photo")}`,

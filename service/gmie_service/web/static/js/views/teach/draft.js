@@ -30,6 +30,7 @@ export class Draft {
   negatives = signal([]);
   bundle = signal([]);
   #lists = [this.shots, this.tests, this.negatives, this.bundle];
+  #namedId;
   #answers = new WeakMap();
   #project;
 
@@ -47,11 +48,16 @@ export class Draft {
     return shapeOf(shots) === "folder" && folderName(shots) === this.name.value && !this.tests.value.length;
   }
 
+  /** On leaving the view: the class that is named may be renamed before the return. */
+  close() {
+    this.#namedId = this.#project.classNamed(this.name.value)?.id;
+  }
+
   /** On opening the view. A mode is kept only while it has photos waiting. */
   open(argument) {
     const named = this.#project.classById(argument);
     const waiting = { one: true, many: this.bundle.value.length, none: this.negatives.value.length };
-    if (named) this.name.value = named.name;
+    this.name.value = (named ?? this.#project.classById(this.#namedId))?.name ?? this.name.value;
     if (argument === "negatives") this.mode.value = "none";
     else if (named || !waiting[this.mode.value]) this.mode.value = "one";
   }
@@ -87,7 +93,7 @@ export class Draft {
     return task.accepted.then((isAccepted) => {
       if (!isAccepted || dryRun) return;
       this.remove(sent);
-      if (mode === "one" && this.name.value === name) this.name.value = "";
+      if (mode === "one" && this.name.value === name) this.name.value = this.#namedId = "";
       this.#project.refresh();
     });
   }

@@ -23,7 +23,10 @@ const CAMERA_HINT = "Turn the thing, or change the light, between photos. The sp
 export function TeachView({ argument }) {
   const draft = useProject().kept(Draft);
   const form = useRef();
-  useLayoutEffect(() => draft.open(argument), []);
+  useLayoutEffect(() => {
+    draft.open(argument);
+    return () => draft.close();
+  }, []);
 
   /** Resolves as soon as the service has the photos, so that the next class can be prepared meanwhile. */
   function send(dryRun) {
