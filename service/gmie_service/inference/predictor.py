@@ -129,7 +129,7 @@ class Predictor:
             confidence=found.confidence,
             similarity=found.similarity,
             top=found.top[: options.top_k],
-            metadata=None if found.unknown else model.metadata[found.top[0].class_id],
+            metadata=model.metadata[found.top[0].class_id],
             group=found.group,
             group_confidence=found.group_confidence,
             inbox_id=self._recorder.record(project, model, view, found) if is_daily_use else None,

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 from PIL import Image
 from torch import Tensor
 
@@ -16,7 +15,7 @@ from gmie_core.vision.embedding import Embedder
 from gmie_core.vision.views import Region
 from gmie_service.errors import UnavailableError
 from gmie_service.inference.budget import OVERLOADED
-from gmie_service.inference.near_copies import miniature
+from gmie_service.inference.near_copies import Miniature, miniature
 
 
 class SentFile(NamedTuple):
@@ -32,7 +31,7 @@ class Embedded(NamedTuple):
     region: Region | None
     data: bytes
     embedding: Tensor
-    miniature: np.ndarray
+    miniature: Miniature
 
 
 class Unreadable(NamedTuple):
@@ -114,13 +113,13 @@ class EmbeddingQueue:
             return [Unreadable(filename, region, data) for region in regions]
         decoding = _Decoding(data, embedder.input_size, regions)
 
-        def load(region: Region | None, miniatures: list[np.ndarray]) -> Image.Image:
+        def load(region: Region | None, miniatures: list[Miniature]) -> Image.Image:
             self._observe_wait(time.monotonic() - request.arrival)
             miniatures.append(miniature(decoding.view(region)))
             return decoding.view(region)
 
         async def embed_view(region: Region | None) -> Embedded:
-            miniatures: list[np.ndarray] = []
+            miniatures: list[Miniature] = []
             try:
                 async with request.turns:
                     if self._closed:

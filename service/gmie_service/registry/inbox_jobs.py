@@ -97,7 +97,10 @@ def embed_again(database: Database, project_id: str) -> Job | None:
 
 
 def learn(database: Database, submission: Submission, labels: Sequence[Label]) -> Job:
-    """One job for all labels. The items become the project's images, with the embeddings that they have."""
+    """One job for all labels. The items become the project's images, with the embeddings that they have.
+
+    A label that cannot be used refuses them all: a photo that was left out would be in neither place.
+    """
     labels = list(dict.fromkeys(labels))
     if not labels:
         raise InvalidError("The request labels no photo. Give each label the `ids` of its photos.")
@@ -128,7 +131,7 @@ def learn(database: Database, submission: Submission, labels: Sequence[Label]) -
         ]
         if not submission.dry_run:
             inbox.hand_over(session, item_ids)
-        return teaching.add_upload(queue, Upload(folder=None, examples=examples, leave_out_clashes=True))
+        return teaching.add_upload(queue, Upload(folder=None, examples=examples))
 
 
 def _file(item: InboxItem) -> StoredFile:

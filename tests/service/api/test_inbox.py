@@ -119,9 +119,12 @@ def test_wrong_labels_are_refused_whole_and_a_dry_run_takes_nothing(shop, api):
 
 
 def test_a_label_that_cannot_be_used_loses_no_photo(shop):
-    [one] = kept(shop, [drawing(3, 725)])
-    assert "shot" in refused(label(shop, {"ids": [one], "name": "never taught", "role": "test"}), 422)
-    assert shop.read("/inbox")["total"] == 1
+    good, new, taught_as_0 = kept(shop, [drawing(0, 725), drawing(3, 725), drawing(0, 0)])
+    usable = {"ids": [good], "name": "kind 0"}
+    assert "'Plum'" in refused(label(shop, usable, {"ids": [new], "name": "Plum", "role": "test"}), 422)
+    assert "'images-2.jpg'" in refused(label(shop, usable, {"ids": [taught_as_0], "name": "kind 1"}), 409)
+    assert shop.read("/inbox")["total"] == 3
+    assert shop.get(f"/inbox/{new}/content").content == drawing(3, 725)
 
 
 def test_a_pile_is_grouped_in_an_empty_project_and_its_labels_make_one_version(api):
@@ -142,7 +145,7 @@ def test_a_pile_is_grouped_in_an_empty_project_and_its_labels_make_one_version(a
         {"ids": groups["0"]["ids"][:2], "name": "round"},
         {"ids": groups["0"]["ids"][2:3], "name": "ROUND", "role": "test"},
         {"ids": groups["1"]["ids"][:2], "name": "striped"},
-        {"ids": groups["2"]["ids"], "role": "negative"},
+        {"ids": groups["2"]["ids"], "name": "ignored", "role": "negative"},
     ]
     job = ok(label(api, *labels, headers={"Idempotency-Key": "once"}))
     assert ok(label(api, *labels, headers={"Idempotency-Key": "once"}))["id"] == job["id"]

@@ -70,6 +70,21 @@ def test_a_small_flaw_or_another_answer_makes_a_new_picture():
     ]
 
 
+@pytest.mark.parametrize("corner", [(900, 500), (920, 530), (7, 1050)])
+def test_a_spot_a_hundredth_of_a_frame_wide_makes_a_new_picture(corner):
+    frame, recent = Image.new("RGB", (1920, 1080), "grey"), RecentPictures()
+    assert recent.is_new(miniature(frame), "good")
+    ImageDraw.Draw(frame).ellipse((*corner, corner[0] + 19, corner[1] + 19), (30, 30, 30))
+    assert recent.is_new(miniature(frame), "good")
+
+
+def test_a_trembling_camera_makes_no_new_picture():
+    scene, recent = Image.new("RGB", (641, 481), "white"), RecentPictures()
+    ImageDraw.Draw(scene).rectangle((203, 101, 405, 333), "navy")
+    frames = scene.crop((0, 0, 640, 480)), scene.crop((1, 1, 641, 481))
+    assert [recent.is_new(miniature(frame), "good") for frame in frames] == [True, False]
+
+
 def test_field_accuracy_and_its_interval_hold_when_doubtful_photos_are_reviewed_first():
     chance, truth, estimates = random.Random(0), 0.2 * 0.4 + 0.8 * 0.95, []
     for _ in range(500):

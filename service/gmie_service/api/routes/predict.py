@@ -16,7 +16,7 @@ from gmie_service.errors import InvalidError
 from gmie_service.inference.predictor import Options
 
 MAX_REGIONS = 100
-_REGION: TypeAdapter[Region] = TypeAdapter(RegionEdges)
+_REGION: TypeAdapter[Region] = TypeAdapter(RegionEdges)  # type: ignore[arg-type]
 
 Regions = Annotated[
     list[str] | None,

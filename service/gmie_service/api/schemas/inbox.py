@@ -63,13 +63,13 @@ class ItemIds(Command):
 
 
 class InboxLabel(ItemIds):
-    name: str | None = Field(None, description="Of an old or a new class.", examples=["Kiwi"])
+    name: str | None = Field(
+        None, description="Of an old or a new class. Ignored for a negative.", examples=["Kiwi"]
+    )
     role: Literal["shot", "test", "negative"] = "shot"
 
     @model_validator(mode="after")
     def _named_unless_negative(self) -> Self:
-        if self.role == "negative" and self.name:
-            raise PydanticCustomError("label", "A negative example has no class, so leave out its `name`")
         if self.role != "negative" and self.name is None:
             raise PydanticCustomError("label", "Give each label a `name`, or the role `negative`")
         return self

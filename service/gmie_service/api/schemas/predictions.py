@@ -51,7 +51,7 @@ class Prediction(Reply):
         None, description="The part that was looked at. Null for the whole image.", examples=[None]
     )
     metadata: dict[str, Any] | None = Field(
-        None, description="Of the class in `label`.", examples=[{"sku": "4711"}]
+        None, description="Of the first class in `top`.", examples=[{"sku": "4711"}]
     )
     group: str | None = Field(None, description="The likeliest group of classes.", examples=["Fruit"])
     group_confidence: float | None = Field(
