@@ -19,7 +19,7 @@ from gmie_core.data.listing import (
 from gmie_core.data.names import hinted_role, is_container, key, split_role, words
 
 EXPECTED = "Use `<class>/<image>`, `train/<class>/<image>` with `test/<class>/<image>`, or a label file."
-#: So many images beside the class folders are decoration. More could be a class of their own.
+#: So many images beside the class folders in `photos` are strays. More could be a class of their own.
 MOST_LOOSE_IMAGES = 3
 _COVER = re.compile(r"(cover|folder|logo|banner|preview|thumb|thumbnail|poster|overview)( \w+)?")
 
@@ -32,7 +32,7 @@ def label_by_folders(images: Collection[FilePath], level: Level | None) -> Label
         if len(path) > 1 and not (path[:-1] in with_subfolders and _COVER.fullmatch(words(stem(path))))
     }
     wrapper = None
-    while (unwrapped := _unwrap(inner)) is not None:
+    while (unwrapped := _unwrap(inner, level)) is not None:
         wrapper, inner = next(iter(inner.values()))[0], unwrapped
 
     splits = _find_splits(inner.values())
@@ -57,18 +57,21 @@ def label_by_folders(images: Collection[FilePath], level: Level | None) -> Label
     return result
 
 
-def _unwrap(inner: Mapping[FilePath, FilePath]) -> dict[FilePath, FilePath] | None:
+def _unwrap(inner: Mapping[FilePath, FilePath], level: Level | None) -> dict[FilePath, FilePath] | None:
     """The paths without a folder that only holds all the others, or None if there is no such folder."""
     tops = {rest[0] for rest in inner.values()}
     if len(tops) != 1:
         return None
     deeper = {path: rest[1:] for path, rest in inner.items() if len(rest) > 2}
     children, loose = {rest[0] for rest in deeper.values()}, len(inner) - len(deeper)
-    if split_role(tops.pop()):
+    if split_role(top := tops.pop()):
         # As in `test/photos/Kiwi` or `test/train/Kiwi`. With classes in it, it is a split.
         wraps = min(map(len, inner.values())) > 3 and (len(children) == 1 or all(map(split_role, children)))
     else:
-        few_loose = loose <= MOST_LOOSE_IMAGES and loose < len(deeper) and len(children) > 1
+        # A folder with a name of its own may be a class with subfolders. One picture is taken for its cover.
+        is_class = level == "top" and all(len(rest) == 2 for rest in deeper.values())
+        most_loose = MOST_LOOSE_IMAGES if is_container(top) else 0 if is_class else 1
+        few_loose = loose <= most_loose and loose < len(deeper) and len(children) > 1
         wraps = not loose or few_loose or any(split_role(rest[0]) for rest in deeper.values() if rest[2:])
     return deeper if wraps else None
 

@@ -3,10 +3,10 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from gmie_core.data import text
@@ -79,10 +79,15 @@ class LabelFile:
     split_column: int | None
 
     @property
+    def is_one_hot(self) -> bool:
+        return len(self.label_columns) > 1
+
+    @property
     def is_explicit(self) -> bool:
         """Whether the header says in so many words that it holds classes."""
-        columns = self.label_columns
-        return len(columns) > 1 or bool(self.header and _LABEL.fullmatch(words(self.header[columns[0]])))
+        return not self.is_one_hot and bool(
+            _LABEL.fullmatch(words(_cell(self.header, self.label_columns[0])))
+        )
 
     def rows(self) -> Iterator[Row]:
         if not self.content.whole:
@@ -112,11 +117,11 @@ class LabelFile:
             yield Row(line, file, names, self._role(line, cells), original_name)
 
     def _names(self, line: int, cells: Cells) -> list[str]:
-        if len(self.label_columns) == 1:
+        if not self.is_one_hot:
             return [name] if (name := self._name(line, _cell(cells, self.label_columns[0]))) else []
         names = []
-        for column in self.label_columns:
-            if (mark := _mark(_cell(cells, column))) is None:
+        for column in takewhile(lambda column: column < len(cells), self.label_columns):
+            if (mark := _mark(cells[column])) is None:
                 raise self._fault(
                     line, f"has {cells[column][:40]!r} under {self.header[column]!r}. Write 0 or 1"
                 )
@@ -146,8 +151,10 @@ class LabelFile:
         return DataError(f"Line {line} of '{shown(self.path)}' {what}.")
 
 
-def open_label_file(path: FilePath, content: Text, finder: Finder) -> LabelFile | None:
-    """None if the file is no table about images."""
+def open_label_file(
+    path: FilePath, content: Text, finder: Finder, one_hot_headers: Collection[Sequence[str]] = ()
+) -> LabelFile | None:
+    """None if the file is no table about images. `one_hot_headers` are known from other files."""
     for delimiter in "," if suffix(path) == "jsonl" else text.DELIMITERS + " ":
         sample: list[tuple[int, Cells]] = []
         with suppress(DataError):  # the fault is raised again if this turns out to be a label file
@@ -156,7 +163,9 @@ def open_label_file(path: FilePath, content: Text, finder: Finder) -> LabelFile 
         if found := _find_table([row for row in sample if len(row[1]) > 1], finder, delimiter == " "):
             header, first_line, file_column = found
             body = [cells for line, cells in sample if line >= first_line]
-            labels, split = _find_columns(shown(path), header, body, file_column)
+            all_rows = (cells for line, cells in _cells(path, content.data, delimiter) if line >= first_line)
+            is_one_hot = tuple(header) in one_hot_headers
+            labels, split = _find_columns(shown(path), header, body, file_column, all_rows, is_one_hot)
             if "original_name" not in header and all(
                 _names_image(cells, labels, finder) for cells in body or [[]]
             ):
@@ -223,9 +232,9 @@ def _find_table(
 
 
 def _find_columns(
-    file: str, header: Cells, body: list[Cells], file_column: int
+    file: str, header: Cells, body: list[Cells], file_column: int, all_rows: Iterable[Cells], is_one_hot: bool
 ) -> tuple[list[int], int | None]:
-    """The columns of the class, and that of the split."""
+    """The columns of the class, and that of the split. `body` is the start of `all_rows`."""
     width = len(header) or max(map(len, body))
     titles = {column: words(_cell(header, column)) for column in range(width) if column != file_column}
     values = {column: [_cell(cells, column).strip() for cells in body] for column in titles}
@@ -237,7 +246,7 @@ def _find_columns(
         raise BoxesError(f"'{file}' holds boxes or outlines")
     splits = named(re.compile("split")) + [c for c in named(_SPLIT) if any(map(_role_of, values[c]))]
     if width > 2:
-        unnamed = [column for column in titles if column not in named(_LABEL) + named(_LIKELY_LABEL)]
+        unnamed = sorted(titles.keys() - named(_LABEL) - set(named(_LIKELY_LABEL)))
         splits += [column for column in unnamed if body and all(map(split_role, values[column]))]
     split = splits[0] if splits else None
     rest = [column for column in titles if column != split]
@@ -251,12 +260,14 @@ def _find_columns(
 
     marks = {column: [_mark(value) for value in values[column]] for column in rest if header[column].strip()}
     marks = {column: found for column, found in marks.items() if 2 * found.count(None) < len(body)}
-    marked = sum(any(row) for row in zip(*marks.values(), strict=True))
-    one_hot = len(marks) > 1 and 2 * marked > len(body)
+    marked_once = sum(row.count(True) == 1 for row in zip(*marks.values(), strict=True))
     columns = named(_LABEL) or named(_LIKELY_LABEL)
-    # Among columns of marks, a class may be called "label". Without a 1 in a row, they are flags.
-    if one_hot and (not columns or (columns[0] in marks and marked == len(body) and len(marks) == len(rest))):
-        return list(marks), split
+    # Among columns of marks, a class may be called "label". Unless each row has one 1, they are flags.
+    only_marks = marked_once == len(body) and len(marks) == len(rest)
+    if not columns or (columns[0] in marks and only_marks):
+        is_one_hot = is_one_hot or (2 * marked_once > len(body) and _marks_vary(all_rows, marks.keys()))
+        if is_one_hot and len(marks) > 1:
+            return list(marks), split
     columns = [column for column in columns if not all(map(str.isdigit, values[column]))] or columns
     if columns and all(values[column] == values[columns[0]] for column in columns):
         return columns[:1], split
@@ -265,6 +276,18 @@ def _find_columns(
         f"It is not clear which column of '{file}' holds the class: {found}. Name that one alone `label`.",
         divides or bool(columns),
     )
+
+
+def _marks_vary(rows: Iterable[Cells], columns: Collection[int]) -> bool:
+    """Whether two columns are ever marked and none always. The first rows may all be of one class."""
+    always: set[int] | None = None
+    with suppress(DataError):  # a faulty row in a stray table refuses nothing
+        for cells in rows:
+            if marked := {column for column, cell in enumerate(cells) if column in columns and _mark(cell)}:
+                always = marked if always is None else always & marked
+                if not always:
+                    return True
+    return False
 
 
 def divides_into_classes(values: Sequence[str]) -> bool:

@@ -27,6 +27,10 @@ class DataTooLargeError(DataError):
     """A label file is past a limit."""
 
 
+class NotUnicodeError(DataError):
+    """A label file holds a name that is not in UTF-8."""
+
+
 class NestedFoldersError(DataError):
     """`examples` holds a few of the classes that each level would give."""
 

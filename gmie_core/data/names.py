@@ -60,7 +60,7 @@ def is_system_file(path: FilePath) -> bool:
 
 def portable_name(name: str) -> str:
     """`name` as a file or folder that every system can unpack, and that the reader does not pass over."""
-    safe = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", unicodedata.normalize("NFC", name))
+    safe = re.sub(r'[\\/:*?"<>|\x00-\x1f\x7f-\x9f]', "_", unicodedata.normalize("NFC", name))
     if len(safe.encode(errors="replace")) > _PORTABLE_BYTES:
         start, dot, ending = safe.rpartition(".") if "." in safe[-6:] else (safe, "", "")
         safe = start.encode(errors="replace")[: _PORTABLE_BYTES - 20].decode(errors="ignore") + dot + ending

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice
 
 from gmie_core.data import annotations
@@ -26,6 +26,7 @@ from gmie_core.data.listing import (
     Labelling,
     Level,
     Listing,
+    Note,
     Text,
     shown,
     stem,
@@ -56,8 +57,7 @@ def label_images(listing: Listing, level: Level | None = None) -> Labelling:
             raise annotations.refusal(f"'{shown(min(masks))}' is a mask")
         if sign := annotations.find_boxes(listing, anywhere=not has_classes):
             raise annotations.refusal(sign)
-        if not has_classes:
-            _refuse_unread_labels(listing, photos)
+        _refuse_unread_labels(listing, photos, others, has_classes)
         result = label_by_folders(photos, level)
         others |= dict.fromkeys(sorted(masks), "it is the mask of another image")
     for path, content in listing.texts.items():
@@ -109,32 +109,86 @@ def _by_label_files(
         return None
     finder = Finder(images)
     files, doubts, unnamed = [], [], _in_unnamed_folder(images)
-    for path, content in tables.items():
-        # Beside a folder with a name of its own, a table may be about anything, such as prices.
-        expected = unnamed or _is_called_labels(path)
-        try:
-            file = open_label_file(path, content, finder)
-        except UnclearTableError as error:
-            if expected or error.may_hold_classes:
-                doubts.append(error)
+    for path, file in _open_tables(tables, finder).items():
+        # Beside folders with names of their own, a table may be about anything, such as prices.
+        expected = _is_called_labels(path) or (not has_classes and (unnamed or _hints_at_labels(path)))
+        if isinstance(file, UnclearTableError):
+            if expected or (file.may_hold_classes and not has_classes):
+                doubts.append(file)
             others[path] = "no column of it is clearly the class; if one is, name it `label`"
-            continue
-        if file and (file.header or (not has_classes and (expected or _holds_names(file)))):
+        elif expected or file.is_explicit or (not has_classes and (file.header or _holds_names(file))):
             files.append(file)
-        elif file:
+        elif file.header:
+            others[path] = "the folders give the classes; if a column of it does, name that `label`"
+        else:
             others[path] = "it has no header; if it holds the classes, name its columns `file` and `label`"
-    files = [file for file in files if file.is_explicit] or files
+    files = [file for file in files if file.is_explicit or file.is_one_hot] or files
     claims, notes = match_rows(files, finder)
-    meant = [file for file in files if unnamed or file.is_explicit or _is_called_labels(file.path)]
-    if not claims and not has_classes:
+    meant = [
+        file
+        for file in files
+        if unnamed or file.is_explicit or file.is_one_hot or _hints_at_labels(file.path)
+    ]
+    if not claims:
+        if has_classes:
+            meant = [file for file in meant if any(finder.finds(row.file) for row in file.rows())]
         _refuse_useless_tables(listing, meant, doubts)
-    if not claims or ((has_classes or not meant) and _only_describes_folders(files, claims)):
+        return None
+    if (has_classes or not meant) and _only_describes_folders(claims, by_number=has_classes):
+        others |= {file.path: "it only describes the folders, which give the classes" for file in files}
         return None
     for file in files:
         del others[file.path]
     result = label_by_rows(images, claims)
+    if has_classes or not meant:
+        result.notes += list(_overruled_folders(result, files[0]))
     result.notes += notes
     return result
+
+
+def _open_tables(
+    tables: Mapping[FilePath, Text], finder: Finder
+) -> dict[FilePath, LabelFile | UnclearTableError]:
+    """Those about images. A small split's marks may all be in one column: the others then explain it."""
+    opened: dict[FilePath, LabelFile | UnclearTableError] = {}
+
+    def read(path: FilePath, one_hot_headers: Collection[Sequence[str]] = ()) -> None:
+        try:
+            if file := open_label_file(path, tables[path], finder, one_hot_headers):
+                opened[path] = file
+        except UnclearTableError as error:
+            opened[path] = error.with_traceback(None)
+
+    for path in tables:
+        read(path)
+    headers = {
+        tuple(file.header) for file in opened.values() if isinstance(file, LabelFile) and file.is_one_hot
+    }
+    for path, file in opened.items():
+        if headers and not (isinstance(file, LabelFile) and file.is_one_hot):
+            read(path, headers)
+    return opened
+
+
+def _overruled_folders(result: Labelling, file: LabelFile) -> Iterator[Note]:
+    """One notice for all the images that lie in no folder of their class, and have no note of their own."""
+    noted = {note.path for note in result.notes}
+    overruled = [
+        (path, name)
+        for path, (name, _, _, original_name) in result.labels.items()
+        if name
+        and path[1:]
+        and not original_name
+        and path not in noted
+        and key(name) not in map(key, path[:-1])
+    ]
+    if overruled:
+        path, name = overruled[0]
+        message = (
+            f"'{shown(file.path)}' overrules the folders for {len(overruled):,} of the images: "
+            f"'{shown(path)}' is taken as '{name}'. If the folders give the classes, leave the file out."
+        )
+        yield Note("notice", message)
 
 
 def _holds_names(file: LabelFile) -> bool:
@@ -151,21 +205,21 @@ def _refuse_useless_tables(
     for doubt in doubts:
         if isinstance(doubt, BoxesError):
             raise annotations.refusal(str(doubt))
-        raise DataError(f"{doubt} If the images are of one class, leave the file out.")
+        raise DataError(f"{doubt} If the folders give the classes, leave the file out.")
     for file in files:
         row = next(file.rows(), None)
         found = f"Line {row.line} names '{row.file[-255:]}'" if row else "It has no rows"
         raise DataError(f"No row of '{shown(file.path)}' names exactly one of the images. {found}.")
 
 
-def _only_describes_folders(files: Sequence[LabelFile], claims: Claims) -> bool:
-    """Whether the table gives each class folder one number or one category, which its name says better."""
+def _only_describes_folders(claims: Claims, by_number: bool) -> bool:
+    """Whether the table gives each class folder one number or, unless `by_number`, any one value."""
     by_folder: dict[FilePath, set[str]] = defaultdict(set)
     for path, rows in claims.items():
         by_folder[path[-2:-1]].update(name for row in rows for name in row.names)
     if any(len(names) > 1 for names in by_folder.values()):
         return False
-    if not files[0].is_explicit:
+    if not by_number:
         return True
     numbers = [name for names in by_folder.values() for name in names if name.isdigit()]
     exported = any(row.original_name for rows in claims.values() for row in rows)
@@ -179,11 +233,17 @@ def _in_unnamed_folder(images: Collection[FilePath]) -> bool:
 
 
 def _is_called_labels(path: FilePath) -> bool:
+    return bool(re.search(r"\blabels?\d*\b", words(stem(path))))
+
+
+def _hints_at_labels(path: FilePath) -> bool:
     return bool(re.search(r"label|class|annotation", words(stem(path))) or split_role(stem(path)))
 
 
-def _refuse_unread_labels(listing: Listing, images: Sequence[FilePath]) -> None:
-    """Otherwise all the images would be taught as one class, named after the folder that holds them."""
+def _refuse_unread_labels(
+    listing: Listing, images: Sequence[FilePath], others: Mapping[FilePath, str], has_classes: bool
+) -> None:
+    """Otherwise the images would be taught as classes named after folders such as `photos` or `batch1`."""
     names, stems = {path[-1].encode(errors="replace") for path in images}, set(map(stem, images))
     unnamed = _in_unnamed_folder(images)
     for path in sorted(listing.others) if images else ():
@@ -193,10 +253,15 @@ def _refuse_unread_labels(listing: Listing, images: Sequence[FilePath]) -> None:
         mentions = len(names.intersection(re.split(rb"[\s,;\"'<>/\\:]+", start))) > 1
         is_table = suffix(path) in _WORKBOOKS | TABLE_SUFFIXES - {"txt"}
         about_images = mentions or suffix(path) in _WORKBOOKS or (start and stem(path) in stems)
-        if (unnamed and about_images) or (_is_called_labels(path) and (is_table or mentions)):
+        if has_classes:
+            unread = others[path] == NOT_AN_IMAGE
+            suspect = unread and _is_called_labels(path) and (mentions or suffix(path) in _WORKBOOKS)
+        else:
+            suspect = bool(unnamed and about_images) or (_hints_at_labels(path) and (is_table or mentions))
+        if suspect:
             raise DataError(
                 f"'{shown(path)}' may hold the images' labels, but cannot be read as a label file. Save them "
-                "as CSV with the columns `file` and `label`. If the images are of one class, leave it out."
+                "as CSV with the columns `file` and `label`. If the folders give the classes, leave it out."
             )
 
 
@@ -212,8 +277,12 @@ def _add_details(result: Labelling, path: FilePath, content: Text) -> None:
             f"'{shown(path)}' must be a JSON list of objects, each with a text `name` and optionally a text "
             "`description`, a text `group` and an object `metadata`."
         ) from error
+    result.details = {
+        classes[key(name)]["name"] if key(name) in classes else name: details
+        for name, details in result.details.items()
+    }
     for image, label in result.labels.items():
         if label.name is not None and (entry := classes.get(key(label.name))):
             result.labels[image] = label._replace(name=entry["name"])
             details = {field: entry[field] for field in _DETAILS if entry.get(field) is not None}
-            result.details[entry["name"]] = result.details.get(label.name, {}) | details
+            result.details[entry["name"]] = result.details.get(entry["name"], {}) | details

@@ -5,8 +5,9 @@ import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
-from gmie_core.data.listing import DataError
+from gmie_core.data.listing import DataError, NotUnicodeError
 
 DELIMITERS = "\t;,|"
 MAX_ROW_CHARACTERS = 1_000_000
@@ -24,12 +25,21 @@ def _open(data: bytes) -> io.TextIOWrapper:
     )
 
 
+def recode(data: bytes, encoding: str) -> bytes:
+    """From a code page to UTF-8. What is Unicode already, or is not in that code page, stays as it is."""
+    has_mark = data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if not has_mark and is_garbled(data.decode(errors="surrogateescape")):
+        with suppress(LookupError, UnicodeError):
+            return data.decode(encoding).encode()
+    return data
+
+
 def is_garbled(cell: str) -> bool:
     return not cell.isascii() and re.search("[\ud800-\udfff]", cell) is not None
 
 
-def not_unicode(file: str, line: int) -> DataError:
-    return DataError(
+def not_unicode(file: str, line: int) -> NotUnicodeError:
+    return NotUnicodeError(
         f"Line {line} of '{file}' is not in the encoding UTF-8, so its names would be garbled. "
         "Save the file as UTF-8; in a spreadsheet that is 'CSV UTF-8'."
     )

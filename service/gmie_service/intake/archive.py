@@ -10,6 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 from gmie_core.data.folders import EXPECTED
 from gmie_core.data.listing import (
+    TABLE_SUFFIXES,
     DataError,
     DataTooLargeError,
     FilePath,
@@ -19,6 +20,7 @@ from gmie_core.data.listing import (
     Listing,
     NestedFoldersError,
     Note,
+    NotUnicodeError,
     Role,
     Text,
     shown,
@@ -28,6 +30,7 @@ from gmie_core.data.listing import (
 )
 from gmie_core.data.names import IMAGE_SUFFIXES, is_system_file
 from gmie_core.data.reader import NOT_AN_IMAGE, label_images
+from gmie_core.data.text import recode
 from gmie_core.vision.decoding import SIGNATURE_BYTES, ImageError, image_format
 from gmie_service.errors import InvalidError, TooLargeError
 from gmie_service.intake.formats.code_pages import decode_names
@@ -49,6 +52,10 @@ from gmie_service.settings import Settings
 
 MAX_DEPTH = 100
 DAMAGED = "it is damaged in the archive"
+_TABLE_ADVICE = (
+    "Or, if the names of the archive's files are plain ASCII or marked as Unicode, set `encoding` to the "
+    "spreadsheet's code page, such as cp1252 (western Europe), cp1250 (central Europe) or cp1251 (Cyrillic)."
+)
 _OTHER_ARCHIVES = {b"Rar!": "RAR", b"7z\xbc\xaf": "7z", b"\x28\xb5\x2f\xfd": "Zstandard"}
 
 
@@ -156,6 +163,11 @@ def _list(
         else:
             listing.others.append(path)
             listing.texts |= {path: text} if text else {}
+    # One PC has different code pages for a ZIP's names and for a spreadsheet, so `encoding` serves only one.
+    if encoding and all(isinstance(name, str) or name.isascii() for name in raw_names):
+        for path, table in listing.texts.items():
+            if suffix(path) in TABLE_SUFFIXES:
+                listing.texts[path] = table._replace(data=recode(table.data, encoding))
     listing.images = list(dict.fromkeys(images.values()))
     return listing, images, notes
 
@@ -191,6 +203,8 @@ def _as_refusals() -> Iterator[None]:
     except NestedFoldersError as error:
         examples = {level: list(map(printable, names)) for level, names in error.examples.items()}
         raise InvalidError(printable(str(error)), code="classes_needed", examples=examples) from error
+    except NotUnicodeError as error:
+        raise InvalidError(f"{printable(str(error))} {_TABLE_ADVICE}", code="encoding_needed") from error
     except DataError as error:
         kind = TooLargeError if isinstance(error, DataTooLargeError) else InvalidError
         raise kind(printable(str(error))) from error

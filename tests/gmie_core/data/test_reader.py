@@ -96,6 +96,12 @@ def test_a_loose_picture_is_skipped_and_named(images, stray):
         ),
         ("test/Fruit/Kiwi/1.jpg train/Fruit/Kiwi/1.jpg", "Fruit? Fruit", "Kiwi? Kiwi", {"Kiwi": "Fruit"}),
         ("A/test/Kiwi/1.jpg B/train/Leek/1.jpg", "A? B", "Kiwi? Leek", {"Kiwi": "A", "Leek": "B"}),
+        (
+            "Kiwi/1.jpg Kiwi/2.jpg Kiwi/back/1.jpg Kiwi/front/1.jpg Kiwi/front/2.jpg",
+            "Kiwi Kiwi Kiwi Kiwi Kiwi",
+            "Kiwi Kiwi back front front",
+            {"back": "Kiwi", "front": "Kiwi"},
+        ),
         ("Kiwi/1.jpg Kiwi/more/2.jpg", "Kiwi Kiwi", "Kiwi more", {"more": "Kiwi"}),
         ("A/Kiwi/1.jpg A/cover.jpg B/Leek/1.jpg B/cover.jpg", "A B", "Kiwi Leek", {"Kiwi": "A", "Leek": "B"}),
     ],
@@ -108,6 +114,17 @@ def test_nested_folders_need_to_be_told_which_level_is_the_class(images, top, le
     result = read(images, level="leaf")
     assert placed(result) == leaf
     assert result.details == {name: {"group": group} for name, group in groups.items()}
+
+
+def test_top_is_honoured_beside_a_single_loose_picture():
+    assert placed(read("Kiwi/1.jpg Kiwi/back/1.jpg Kiwi/front/1.jpg", level="top")) == "Kiwi Kiwi Kiwi"
+    assert placed(read("shop/1.jpg shop/Fruit/Kiwi/1.jpg shop/Veg/Leek/1.jpg", level="top")) == "Fruit Veg"
+
+
+def test_a_group_follows_its_class_to_the_exact_name():
+    result = read("Fruit/kiwi/a.png Veg/leek/b.png", {"gmie-classes.json": '[{"name": "Kiwi"}]'}, "leaf")
+    assert placed(result) == "Kiwi leek"
+    assert result.details == {"Kiwi": {"group": "Fruit"}, "leek": {"group": "Veg"}}
 
 
 def test_two_leaves_of_one_name_are_not_merged_in_silence():
@@ -203,6 +220,8 @@ def test_rows_without_an_image_and_images_without_a_row_are_named():
         "Skipped 'a/4.jpg': it is labelled both 'Kiwi' and 'Leek', and an image has one class.",
         "Skipped 'a/2.jpg': it has no row in the label file.",
         "Skipped 'b/2.jpg': it has no row in the label file.",
+        "'labels.csv' overrules the folders for 1 of the images: 'a/1.jpg' is taken as 'Kiwi'. "
+        "If the folders give the classes, leave the file out.",
         "Skipped line 3 of 'labels.csv': there is no image 'gone.jpg'.",
         "Skipped line 4 of 'labels.csv': several images are called '2.jpg'; write its folder too.",
         "Skipped line 8 of 'labels.csv': there is no image 'c/1.jpg'.",
@@ -219,6 +238,9 @@ def test_rows_without_an_image_and_images_without_a_row_are_named():
         ("labels.csv", "file,label,class\n1.jpg,Kiwi,Fruit", "'label', 'class'"),
         ("labels.csv", "file,label,split\n1.jpg,Kiwi,trian", "Line 2 .* 'trian'"),
         ("labels.csv", "file,a,b\n1.jpg,1,0\n2.jpg,0,1\nété.JPG,?,1", "Line 4 .* 0 or 1"),
+        ("labels.csv", "file,fruit,blurry,checked\n1.jpg,Kiwi,no,yes\n2.jpg,Leek,no,yes", "which column"),
+        ("labels.csv", "file,Kiwi,Leek,checked\n1.jpg,1,0,1\n2.jpg,0,1,1", "which column"),
+        ("labels.csv", "file,blurry,checked\n1.jpg,0,1\n2.jpg,0,1\nété.JPG,0,0", "which column"),
         ("labels.csv", "file,label\n9.jpg,Kiwi", "Line 2 names '9.jpg'"),
         ("labels.csv", "file,label\n", "no rows"),
         ("labels.csv", "", "cannot be read as a label file"),
@@ -270,6 +292,76 @@ def test_a_stray_beside_one_class_folder_is_skipped(folder, name, content):
     result = read(" ".join(f"{folder}/{n}.jpg" for n in (1, 2, 3)), {f"{folder}/{name}": content})
     assert placed(result) == f"{folder} {folder} {folder}"
     assert result.notes[-1].path == (folder, name)
+
+
+BATCHES = "batch0/1.jpg batch0/2.jpg batch1/3.jpg batch1/4.jpg"
+ROWS = "1.jpg,Kiwi\n2.jpg,Crème\n3.jpg,Kiwi\n4.jpg,Crème"
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        f"file,name\n{ROWS}",
+        f"file_name,type\n{ROWS}",
+        f"image,product\n{ROWS}".encode("cp1252"),
+        "image,sku,price\n1.jpg,K-1,1.5\n2.jpg,K-2,1.5\n3.jpg,L-1,2",
+        "file,indoor,outdoor\n1.jpg,1,0\n2.jpg,0,1\n3.jpg,1,0",
+    ],
+)
+def test_a_table_that_does_not_speak_of_labels_never_replaces_class_folders(table):
+    result = read("Kiwi/1.jpg Kiwi/2.jpg Lime/3.jpg Lime/4.jpg", {"classics.csv": table})
+    assert placed(result) == "Kiwi Kiwi Lime Lime"
+    assert [(note.kind, note.path) for note in result.notes] == [("skipped", ("classics.csv",))]
+
+
+@pytest.mark.parametrize(
+    ("name", "table", "expected"),
+    [
+        ("labels.csv", ROWS, "Kiwi Crème Kiwi Crème"),
+        ("labels.csv", "1.jpg,Kiwi\n2.jpg,Kiwi\n3.jpg,Leek\n4.jpg,Leek", "Kiwi Kiwi Leek Leek"),
+        ("My_Labels.csv", f"file,species\n{ROWS}", "Kiwi Crème Kiwi Crème"),
+        ("list.csv", f"file,class\n{ROWS}", "Kiwi Crème Kiwi Crème"),
+    ],
+)
+def test_a_table_of_labels_overrules_the_folders_and_says_so(name, table, expected):
+    result = read(BATCHES, {name: table})
+    assert placed(result) == expected
+    [message] = messages(result)
+    assert f"'{name}' overrules the folders for 4 of" in message
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("labels.csv", f"file,fruit\n{ROWS}", "which column"),
+        ("labels.csv", "file,label\n5.jpg,Kiwi", "exactly one"),
+        ("labels.xlsx", "PK", "as CSV"),
+        ("labels.json", '{"1.jpg": "Kiwi", "2.jpg": "Leek"}', "as CSV"),
+    ],
+)
+def test_a_file_called_labels_is_refused_rather_than_passed_over(name, content, cause):
+    with pytest.raises(DataError, match=cause):
+        read(f"{BATCHES} batch0/5.jpg batch1/5.jpg", {name: content})
+
+
+@pytest.mark.parametrize("content", ["Kiwi\nLeek", "0 Kiwi\n1 Leek", "Kiwi/1.jpg 0\nLeek/2.jpg 1"])
+def test_labels_that_only_list_or_number_the_folders_are_skipped(content):
+    assert placed(read("Kiwi/1.jpg Leek/2.jpg", {"labels.txt": content})) == "Kiwi Leek"
+
+
+@pytest.mark.parametrize(("column", "values"), [("label", "0 1 0"), ("defect", "no yes no")])
+def test_a_flag_beside_the_named_column_is_no_class(column, values):
+    lines = [f"{n}.jpg,{value},yes" for n, value in enumerate(values.split())]
+    assert (
+        placed(read("0.jpg 1.jpg 2.jpg", {"a.csv": "\n".join([f"file,{column},checked", *lines])})) == values
+    )
+
+
+def test_one_hot_columns_are_known_where_a_long_start_or_a_whole_split_is_of_one_class():
+    train = "file,Kiwi,Leek\n" + "".join(f"{n}.jpg,1,0\n" for n in range(300)) + "z.jpg,0,1"
+    images = "test/a.jpg train/z.jpg " + " ".join(f"train/{n}.jpg" for n in range(300))
+    result = read(images, {"train/_classes.csv": train, "test/_classes.csv": "file,Kiwi,Leek\na.jpg,0,1"})
+    assert (placed(result), result.notes) == ("Leek? " + "Kiwi " * 300 + "Leek", [])
 
 
 def test_a_table_that_divides_one_folder_is_never_passed_over():

@@ -93,6 +93,21 @@ def test_the_sample_archives_give_kiwi_and_leek(read, real_data, name, tests, le
     )
 
 
+def test_a_label_file_in_a_code_page_is_read_once_that_is_named(read):
+    table = "file,label\n1.jpg,Crème"
+    excel = zipped({"1.jpg": PHOTO, "labels.csv": table.encode("cp1252")})
+    names_too = tarred(
+        {"é/1.jpg": PHOTO, "labels.csv": table.encode("cp1252")}, format=tarfile.GNU_FORMAT, encoding="cp850"
+    )
+    for archive, encoding in (excel, None), (excel, "ascii"), (names_too, "cp850"):
+        with pytest.raises(InvalidError, match=r"CSV UTF-8.*`encoding`") as caught:
+            read(archive, encoding)
+        assert caught.value.code == "encoding_needed"
+    for saved in "cp1252", "utf-8", "utf-16":
+        archive = zipped({"1.jpg": PHOTO, "labels.csv": table.encode(saved)})
+        assert read(archive, "cp1252") == ([("Crème", "shot")], [])
+
+
 def test_system_files_pass_in_silence_and_strays_are_named(read):
     junk = [
         "__MACOSX/shop/Kiwi/._1.jpg",

@@ -47,6 +47,7 @@ FILENAMES = st.sampled_from(
         "Thumbs.db",
         "labels.csv",
         " =x ",
+        "Ã\x84pfel.png",
         "é" * 255,
     ]
 )
