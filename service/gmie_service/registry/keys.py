@@ -61,5 +61,5 @@ def listed(
 def revoke(session: Session, key_id: str, *, project: str | None = None) -> None:
     key = session.get(ApiKey, key_id) if is_token(key_id) else None
     if key is None or project not in (None, key.project):
-        raise NotFoundError(f"There is no key with the id {key_id!r}.")
+        raise NotFoundError("There is no such key.")
     key.revoked = True
