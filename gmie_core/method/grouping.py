@@ -3,6 +3,8 @@
 Clustering cannot tell kinds of thing from kinds of lighting, which whitening deals with better.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -29,16 +31,19 @@ def group_shots(
     proposed, unsplit = find_looks(known, shots, generator, afresh=afresh), single_looks(known, shots)
     if afresh:
         unsplit = unsplit.unique(return_inverse=True)[1]
-    options = [(before.plus(shots, proposed), proposed)]
+    split = before.plus(shots, proposed)
     if len(shots) < FEWEST or torch.equal(proposed, unsplit):
-        return options[0]
-    options.append((before.plus(shots, unsplit), unsplit))
+        return split, proposed
+    whole = before.plus(shots, unsplit)
     order = torch.randperm(len(shots), generator=generator)
     order = order[shots.labels[order].argsort(stable=True)]
     folds = [order[fold::FOLDS] for fold in range(FOLDS)]
     if len(shots) > JUDGED:
         folds = [folds[0][:: len(folds[0]) // JUDGED + 1]]
-    return min(options, key=lambda option: _mistakes(*option, shots, folds))
+    with_looks, without = _mistakes(split, proposed, shots, folds), _mistakes(whole, unsplit, shots, folds)
+    # One broad look takes photos from other classes. With no shots of those to show it, it must win clearly.
+    doubt = 2 * math.sqrt(with_looks + without) if len(before.looks) else 0
+    return (whole, unsplit) if with_looks > without + doubt else (split, proposed)
 
 
 def _mistakes(statistics: Statistics, looks: Tensor, shots: Shots, folds: list[Tensor]) -> int:
