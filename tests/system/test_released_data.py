@@ -116,10 +116,9 @@ def test_it_answers_as_before_finishes_its_job_and_learns_more(install, release,
             reply = ok(api.request(method, api.root(path), files=files))
             assert_still_says(reply, released, request)
             answers += reply.get("results", [])
-        # How many are refused is for the calibration's own tests. Here it must only have been carried over.
         right = [each["unknown"] for each in answers if each["filename"].startswith(each["top"][0]["label"])]
         untaught = [each["unknown"] for each in answers if "Oat-Milk" in each["filename"]]
-        assert sum(right) < len(right) / 2
+        assert sum(right) <= len(right) / 4
         assert set(untaught) == {True}
 
         job = quick.ended({"id": expected["unfinished_job"]})

@@ -5,6 +5,7 @@ Weights and figures stay as they are, so a version keeps its top answers and its
 
 from collections.abc import Collection
 from functools import partial
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -48,7 +49,7 @@ def upgrade() -> None:
 def _add_ancestry(connection: sa.Connection, project_id: str, parents: dict[int, int | None]) -> None:
     own = evaluations.c.project_id == project_id
     query = sa.select(evaluations.c.version, evaluations.c.kind, evaluations.c.figures).where(own)
-    so_far = {}
+    so_far: dict[tuple[int | None, str], dict[str, Any] | None] = {}
     for number, kind, figures in connection.execute(query.order_by(evaluations.c.version)).all():
         so_far[number, kind] = ancestry.extended(so_far.get((parents[number], kind)), figures["accuracy"])
         row = sa.update(evaluations).where(own, evaluations.c.version == number, evaluations.c.kind == kind)
