@@ -13,13 +13,14 @@ from gmie_core.method.held_out import CrossValidation
 from gmie_core.method.state import State
 
 KEPT = 0.97  # the share of held-out scenes that the threshold keeps, at least
-DEVIATIONS = 2.55  # how far beyond their mean it lies at most, in deviations of the distance's square root
+DEVIATIONS = 2.3  # how far beyond their mean it lies at most, in deviations of the distance's square root
 SPREAD = 0.2  # the deviation to expect, as a share of the mean
 SPREAD_PRIOR = 15  # scenes' worth of trust in that
 UNRELATED_SHARE = 0.8  # of the distance to an unrelated photo: the threshold where nothing else is known
 UNRELATED_PRIOR = 3  # classes' worth of trust in that, beside the held-out classes
 GUESS_PRIOR = 4  # scenes' worth of trust in the guess that those two make
 LEAST_SHARE = 0.6  # of the nearer of the two, below which the threshold does not go
+LEARNED = 1.2  # how much farther from the classes fresh photos lie than shots that were not held out
 TYPICAL_SHARE = 0.6  # of the threshold's distance: that of the usual photo, where none was held out
 MIN_DISTANCE = 0.02  # saving a photo again moves it about this far
 MISFILED = 0.01  # the share of shots whose label may be wrong; they would make every answer look unsure
@@ -62,7 +63,9 @@ def calibrate(state: State, validation: CrossValidation, *, unrelated: float = 0
     trust = (len(state.counts) - 1) / (len(state.counts) - 1 + UNRELATED_PRIOR)
     limit = guess = trust * stranger + (1 - trust) * far
     typical = TYPICAL_SHARE * guess
-    if validation.estimated.any():
+    if not validation.estimated.any():
+        limit += (LEARNED - 1) * trust * stranger
+    else:
         scenes, typical, tight, loose = _own_distances(validation)
         # A margin beyond the held-out scenes is welcome, until it lets in the usual held-out class.
         limit = min(loose, max(tight, stranger, far))

@@ -1,18 +1,24 @@
 """What a new version did to its parent's classes. Both answer the same images, each on its own backbone."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from statistics import fmean
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
+from torch.nn.functional import normalize
 
 from gmie_core.method.held_out import HeldOut
 from gmie_service.accuracy.figures import share
 from gmie_service.accuracy.holdout import image_results
+from gmie_service.registry.database import in_chunks
 from gmie_service.registry.image_results import ImageResults
 from gmie_worker.evaluation import Candidate, Sample, estimate
 from gmie_worker.job_inputs import JobInputs
+
+#: Classes whose learned shots both versions answer, and those shots in all.
+MAX_EXPOSED = 200
+MAX_ASKED = 1000
 
 
 @dataclass(frozen=True)
@@ -64,29 +70,32 @@ class Pair:
 
 @dataclass(frozen=True)
 class Comparison:
-    tests: Pair
-    held_out_shots: Pair
+    #: The parent's classes that the new version has too, under their present ids.
+    old_classes: frozenset[int] = frozenset()
+    #: Those that may have lost any amount: they have no evidence, or only learned shots to show.
+    unchecked: frozenset[int] = frozenset()
+    tests: Pair = field(default_factory=Pair.none)
+    held_out_shots: Pair = field(default_factory=Pair.none)
     #: The evidence for the classes that have no test images: their shots, held out or as they were learned.
-    shots: Pair
-    #: The classes that have only learned shots to show, and may have lost any amount.
-    unchecked: list[int]
-    strictness: float
+    shots: Pair = field(default_factory=Pair.none)
 
-    @classmethod
-    def none(cls) -> "Comparison":
-        return cls(Pair.none(), Pair.none(), Pair.none(), [], 0)
-
-    def served_change(self, *, at_worst: bool = False) -> float | None:
+    def served_change(self, strictness: float, *, at_worst: bool = False) -> float | None:
         """On the test images or over all old classes, whichever is lower, so that neither hides a loss.
 
         `at_worst` takes the unchecked classes to have lost everything.
         """
-        on_tests = share(self.tests.served_gains(self.strictness))
-        if not len(self.shots):
+        on_tests = share(self.tests.served_gains(strictness))
+        lost = dict.fromkeys(self.unchecked if at_worst else (), -1.0)
+        if not len(self.shots) and not lost:
             return on_tests
-        changes = (self.tests + self.shots).served_changes(self.strictness)
-        overall = fmean((changes | dict.fromkeys(self.unchecked if at_worst else (), -1.0)).values())
+        changes = (self.tests + self.shots).served_changes(strictness) | lost
+        overall = sum(changes.values()) / len(self.old_classes)
         return overall if on_tests is None else min(overall, on_tests)
+
+
+def old_classes(inputs: JobInputs) -> frozenset[int]:
+    answered = inputs.serving.class_ids if inputs.serving else ()
+    return inputs.selection.training_set.class_ids & {inputs.merged.get(each, each) for each in answered}
 
 
 def compare(
@@ -100,34 +109,63 @@ def compare(
 ) -> Comparison:
     """`tested` and `estimated` are the new version's results."""
     selection, merged, learned = inputs.selection, inputs.merged, inputs.selection.parent.shots
-    #: Each class that the parent answers with, and the class that it is now.
-    old = {class_id: merged.get(class_id, class_id) for class_id in parent.serving.class_ids}
-    old_classes = set(old.values())
-
-    unseen = {i: label for i, label in selection.tests.items() if label in old_classes and i not in learned}
+    old, strictness = old_classes(inputs), new.serving.strictness
+    unseen = {image: own for image, own in selection.tests.items() if own in old and image not in learned}
     tests = Pair.of(_results(parent, unseen, parent.answer(unseen)), tested, merged)
 
-    kept = {i: learned[i] for i, label in sample.shots.items() if old.get(learned.get(i, -1)) == label}
+    #: The shots that both versions learned as the same class, under its present id.
+    kept = {
+        image: own
+        for image, own in selection.training_set.shots.items()
+        if (was := learned.get(image, -1)) in parent.serving.class_ids and merged.get(was, was) == own
+    }
+    sampled = {image: learned[image] for image in sample.shots if image in kept}
     before = inputs.parent_estimate
-    if not kept:
+    if not sampled:
         before = ImageResults.none()
-    elif not _still_holds(inputs, parent, estimated[np.isin(estimated.images, list(kept))]):
-        part = sample.part(kept)
+    elif not _still_holds(inputs, parent, estimated[np.isin(estimated.images, list(sampled))]):
+        part = sample.part(sampled)
         before = estimate(part, parent.validate(part, threads), parent.head.calibration)
     held_out = Pair.of(before, estimated, merged)
 
-    with_tests, strictness = set(tests.after.actual.tolist()), new.serving.strictness
-    rest = {i: sample.shots[i] for i in kept if sample.shots[i] not in with_tests}
-    answers = new.answer(rest)
-    as_learned = Pair.of(_results(parent, rest, parent.answer(rest)), _results(new, rest, answers), merged)
+    untested = old.difference(tests.after.actual.tolist())
+    asked = _a_few_each(kept, _most_exposed(inputs, new, untested))
+    answers = new.answer(asked)
+    as_learned = Pair.of(_results(parent, asked, parent.answer(asked)), _results(new, asked, answers), merged)
     # Learned shots show only a great loss, but they also show one that the closed form does not have.
     estimates, changes = held_out.served_changes(strictness), as_learned.served_changes(strictness)
     by_learned = {
         each for each, change in changes.items() if each not in estimates or change < min(estimates[each], 0)
     }
-    shots = as_learned.of_classes(by_learned) + held_out.of_classes(changes.keys() - by_learned)
-    unchecked = [each for each in _at_risk(inputs, new, answers) if each not in estimates]
-    return Comparison(tests, held_out, shots, unchecked, strictness)
+    shots = as_learned.of_classes(by_learned) + held_out.of_classes(untested - by_learned)
+    unchecked = untested.difference(estimates)
+    if not inputs.plan.changes_features:
+        unchecked &= _at_risk(inputs, new, answers) | untested.difference(kept.values())
+    return Comparison(old, unchecked, tests, held_out, shots)
+
+
+def _most_exposed(inputs: JobInputs, new: Candidate, class_ids: frozenset[int]) -> frozenset[int]:
+    """Of very many classes, those nearest to what the job brought: the ones that it can take photos from."""
+    selection = inputs.selection
+    if len(class_ids) <= MAX_EXPOSED:
+        return class_ids
+    brought = [*selection.new_shots, *selection.training_set.negatives - selection.parent.negatives]
+    ids, statistics = torch.tensor(sorted(class_ids)), new.state.statistics
+    means, nearness = normalize(statistics.means[statistics.rows(ids)]), torch.full((len(ids),), -1.0)
+    for chunk in in_chunks(brought, 500):
+        nearness = nearness.maximum((means @ normalize(new.embeddings.stack(chunk)).T).amax(1))
+    return frozenset(ids[nearness.topk(MAX_EXPOSED).indices].tolist())
+
+
+def _a_few_each(shots: Mapping[int, int], class_ids: frozenset[int]) -> dict[int, int]:
+    """The oldest shots of these classes."""
+    most, chosen = MAX_ASKED // max(len(class_ids), 1), {}
+    taken: Counter[int] = Counter()
+    for image, own in shots.items():
+        if own in class_ids and taken[own] < most:
+            chosen[image] = own
+            taken[own] += 1
+    return chosen
 
 
 def _still_holds(inputs: JobInputs, parent: Candidate, old_shots: ImageResults) -> bool:
@@ -148,11 +186,11 @@ def _results(candidate: Candidate, images: Mapping[int, int], held: HeldOut) -> 
     return image_results(images, held, candidate.head.calibration, rows, torch.ones_like(rows).bool())
 
 
-def _at_risk(inputs: JobInputs, new: Candidate, shots: HeldOut) -> list[int]:
+def _at_risk(inputs: JobInputs, new: Candidate, shots: HeldOut) -> set[int]:
     """A learned shot stays right, even if its class has lost most other photos to something new and near."""
     selection, threshold = inputs.selection, new.head.calibration.threshold
     taught = torch.tensor(list(set(selection.new_shots.values())), dtype=torch.int64)
     near = torch.isin(shots.rival, taught) & (shots.rival_similarity >= threshold)
     if selection.training_set.negatives - selection.parent.negatives:
         near |= shots.negative_similarity >= threshold
-    return shots.labels[near | inputs.plan.changes_features].unique().tolist()
+    return set(shots.labels[near].tolist())

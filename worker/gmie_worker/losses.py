@@ -24,15 +24,15 @@ def warnings(inputs: JobInputs, comparison: Comparison) -> Iterator[Finding]:
             kind="unmeasured",
             message=f"Whether {_unchecked(inputs, comparison)} lost accuracy could not be checked. "
             "Add test images, or shots from another place or day.",
-            class_ids=comparison.unchecked,
+            class_ids=sorted(comparison.unchecked),
         )
 
 
 def veto(inputs: JobInputs, comparison: Comparison) -> Finding | None:
     """Why the version is not activated, if the old classes lost more than the project allows, or may have."""
-    limit = inputs.project.max_accuracy_loss
-    change, at_worst = comparison.served_change(), comparison.served_change(at_worst=True)
-    if limit is None or change is None or at_worst is None or -at_worst <= limit + SLACK:
+    limit, strictness = inputs.project.max_accuracy_loss, inputs.project.strictness
+    change = comparison.served_change(strictness) or 0
+    if limit is None or -(comparison.served_change(strictness, at_worst=True) or 0) <= limit + SLACK:
         return None
     reason = (
         f"the old classes lose {-100 * change:.1f} points of accuracy"
@@ -47,7 +47,7 @@ def veto(inputs: JobInputs, comparison: Comparison) -> Finding | None:
 
 
 def _unchecked(inputs: JobInputs, comparison: Comparison) -> str:
-    return quoted([inputs.names[class_id] for class_id in comparison.unchecked], MAX_NAMED)
+    return quoted([inputs.names[class_id] for class_id in sorted(comparison.unchecked)], MAX_NAMED)
 
 
 def _losers(inputs: JobInputs, pair: Pair, evidence: str) -> Iterator[Finding]:

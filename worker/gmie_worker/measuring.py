@@ -11,7 +11,7 @@ from gmie_service.registry.plans import Finding
 from gmie_service.registry.registration import Measurement
 from gmie_service.registry.serving import Serving
 from gmie_worker import findings, losses
-from gmie_worker.comparison import Comparison, Pair, compare
+from gmie_worker.comparison import Comparison, Pair, compare, old_classes
 from gmie_worker.embedding_cache import EmbeddingCache
 from gmie_worker.evaluation import Candidate, Sample, estimate
 from gmie_worker.job_inputs import JobInputs
@@ -25,7 +25,7 @@ class Measured:
     measurements: list[Measurement]
     calibration: dict[str, Any] | None = None
     findings: list[Finding] = field(default_factory=list)
-    comparison: Comparison = field(default_factory=Comparison.none)
+    comparison: Comparison = field(default_factory=Comparison)
     #: The parent's figures of the preferred kind, on the same images of its classes.
     report_before: dict[str, Any] | None = None
 
@@ -45,13 +45,18 @@ def measure(inputs: JobInputs, learned: Learned, embeddings: EmbeddingCache, thr
         new.head, selection.tests, embeddings.stack(selection.tests), shots, embeddings.signatures
     )
 
-    comparison = Comparison.none()
+    comparison = Comparison()
     if parent := _parent(inputs, learned):
         comparison = compare(inputs, parent, new, sample, holdout.results, estimated, threads)
+    elif inputs.plan.changes_features:  # the parent's backbone did not load here
+        comparison = Comparison(old_classes(inputs), unchecked=old_classes(inputs))
 
     tested = set(holdout.results.actual[holdout.results.counted].tolist())
     one_scene = set(sample.shots.values()).difference(validation.labels[validation.estimated].tolist())
-    shared = {"served_change": comparison.served_change(), "copies": len(holdout.copies)}
+    shared = {
+        "served_change": comparison.served_change(inputs.project.strictness),
+        "copies": len(holdout.copies),
+    }
     kinds = [
         ("holdout", holdout.results, comparison.tests, 0),
         ("cross_validation", estimated, comparison.held_out_shots, len(one_scene)),
@@ -90,7 +95,7 @@ def _uncalibrated(inputs: JobInputs, state: State, embeddings: EmbeddingCache) -
 
 
 def _parent(inputs: JobInputs, learned: Learned) -> Candidate | None:
-    """None where it answers nothing, and so has nothing to lose."""
+    """None where it cannot be run. With damaged weights it answers nothing, and has nothing to lose."""
     state, embeddings, serving = learned.parent_state, learned.parent_embeddings, inputs.serving
     if state is None or embeddings is None or serving is None or not serving.class_ids:
         return None

@@ -31,9 +31,11 @@ def read_history(
         )
         for row in rows:
             row["outdated"] = row["version"] < last_edit
-            if row.get("strictness", project.strictness) != project.strictness:
-                results = history.results(session, project, row["version"], kind)
-                row |= served_figures(results, project.strictness)
+        stale = {
+            row["version"]: row for row in rows if row.get("strictness") not in (None, project.strictness)
+        }
+        for number, results in history.each_result(session, project, list(stale), kind):
+            stale[number] |= served_figures(results, project.strictness)
         summary = ancestry.summary(history.figures(session, project, project.active_version, kind))
         active = next((row for row in rows if row["active"]), None)
         if active is None:

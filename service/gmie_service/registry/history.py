@@ -1,6 +1,6 @@
 """The figures that each version had when it was made, and the answers behind them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
@@ -46,6 +46,16 @@ def figures(session: Session, project: Project, number: int, kind: str | None) -
 def results(session: Session, project: Project, number: int, kind: str | None) -> ImageResults:
     query = select(Evaluation.image_results).filter_by(project_id=project.id, version=number)
     return ImageResults.from_bytes(session.scalars(query.where(_of_kind(kind))).one())
+
+
+def each_result(
+    session: Session, project: Project, numbers: Sequence[int], kind: str | None
+) -> Iterator[tuple[int, ImageResults]]:
+    """With its version's number. A few are held at a time."""
+    query = select(Evaluation.version, Evaluation.image_results).filter_by(project_id=project.id)
+    for chunk in in_chunks(numbers, 200):
+        for number, data in session.execute(query.where(_of_kind(kind), Evaluation.version.in_(chunk))):
+            yield number, ImageResults.from_bytes(data)
 
 
 def newest(session: Session, project: Project) -> int:

@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 
 from gmie_core.measures import wilson_interval
-from gmie_worker import comparison, evaluation
+from gmie_worker import comparison, evaluation, learning
 from tests.support.api import ok, parts, refused
 from tests.support.local_service import local, local_service, photos  # noqa: F401
 from tests.support.pictures import zipped
@@ -250,3 +250,33 @@ def test_the_parents_stored_estimate_is_reused_only_where_it_gives_the_same_repo
     again = local.teach("twin", greys(130, 5, 20), dry_run=True)
     assert len(runs) == 3
     assert (reused["report"], reused["report_before"]) == (again["report"], again["report_before"])
+
+
+@pytest.mark.parametrize("name", LEVELS)
+def test_a_limit_guards_classes_outside_the_sample(local, monkeypatch, name):
+    monkeypatch.setattr(evaluation, "MAX_VALIDATED", 30)
+    monkeypatch.setattr(evaluation, "MAX_CHECKED", 10)
+    monkeypatch.setattr(comparison, "MAX_EXPOSED", 1)
+    teach_at_once(local, {each: greys(level, 20) for each, level in LEVELS.items()})
+    change(local, max_accuracy_loss=0)
+    assert not local.teach("twin", greys(LEVELS[name], 10, 50))["activated"]
+
+
+def test_a_class_without_any_evidence_is_unmeasured(local):
+    job = local.teach("mid", greys(130, 1))
+    local.run("POST", f"/classes/{job['class_ids'][0]}/images", files=parts("images", greys(130, 3, 10)))
+    local.run("DELETE", f"/images/{job['image_ids'][0]}")
+    ok(local.post("/versions/1/activate"))
+    change(local, max_accuracy_loss=0)
+    twin = local.teach("twin", greys(130, 5, 20))
+    assert (twin["activated"], twin["report"]["served_change"]) == (False, None)
+    assert found(twin, "unmeasured")[0]["class_ids"] == job["class_ids"]
+
+
+def test_a_parent_that_cannot_be_run_leaves_the_limit_unchecked(local, monkeypatch):
+    class_ids = teach(local, "dark", "mid")
+    change(local, max_accuracy_loss=0.5)
+    monkeypatch.setattr(learning, "_on_parents_features", lambda *_: None)
+    job = local.run("POST", "/region", json={"region": [0, 0, 0.9, 0.9]})
+    assert not job["activated"]
+    assert found(job, "unmeasured")[0]["class_ids"] == class_ids
