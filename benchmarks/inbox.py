@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from statistics import mean, median
@@ -24,10 +25,11 @@ from gmie_service import inbox_embeddings
 from gmie_service.registry import inbox, projects
 from gmie_service.registry.database import in_chunks
 from gmie_service.registry.plans import StoredFile
+from gmie_service.registry.tables.inbox import InboxItem
 from tests.support.api import Api, ok, parts
 from tests.support.in_process import InProcess
 from tests.support.pictures import zipped
-from tests.support.processes import Server
+from tests.support.processes import Server, eventually
 
 SEEDS = 5
 FRAME = (1920, 1080)
@@ -254,12 +256,19 @@ def listing(data: Path, backbone: str = "default") -> None:
             api = teach(Api.fresh(server), [folder[0] for folder in train])
             fill(server, api, photos, count)
             times = {"first": [timed(api, "/inbox")], "/inbox": [], "/inbox/groups": []}
+            eventually(partial(all_judged, server, api), 600)
             for path in ("/inbox", "/inbox/groups") * 5:
                 api.delete(f"/inbox/{api.items('/inbox', limit=1)[0]['id']}").raise_for_status()
                 times[path].append(timed(api, path))
             medians = [[median(column) for column in zip(*each, strict=True)] for each in times.values()]
             rows.append([f"{count:,}", *(f"{1000 * wall:.0f} ({1000 * cpu:.0f})" for wall, cpu in medians)])
     print_table(["Items", "The first page after a new version, ms (CPU)", "A page", "The groups"], rows)
+
+
+def all_judged(server: InProcess, api: Api) -> bool:
+    time.sleep(1)
+    with server.registry.database.read() as session:
+        return not inbox.count(session, projects.named(session, api.project).id, InboxItem.version.is_(None))
 
 
 def timed(api: Api, path: str) -> tuple[float, float]:

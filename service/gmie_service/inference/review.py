@@ -14,7 +14,7 @@ from gmie_core.vision.errors import BackboneError
 from gmie_service import inbox_embeddings, stored_embeddings
 from gmie_service.backbones import Backbones
 from gmie_service.dispatch import Dispatcher
-from gmie_service.errors import ConflictError, UnavailableError
+from gmie_service.errors import ConflictError, ServiceError, UnavailableError
 from gmie_service.inference.answers import SUGGESTIONS, answer_all
 from gmie_service.inference.grouping import group_alike
 from gmie_service.inference.models import Model, Models
@@ -25,6 +25,8 @@ from gmie_service.registry.tables import Project
 from gmie_service.registry.tables.inbox import InboxItem
 
 JUDGED_AT_ONCE = 1000
+#: A request waits until this many items are judged anew, the least certain first. A thread does the rest.
+MAX_AWAITED = 5000
 #: Grouping takes time and memory with the square of this. The rest move up as these are labelled.
 MAX_GROUPED = 2000
 CACHED_GROUPINGS = 8
@@ -56,6 +58,8 @@ class Review:
         self._backbones, self._models = backbones, models
         self._recorder, self._dispatcher = recorder, dispatcher
         self._judging: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+        #: By project, the thread that judges what no request waited for, with its model.
+        self._catching_up: dict[str, tuple[Model | None, threading.Thread]] = {}
         self._grouping = threading.Lock()
         # Feedback comes as often as predictions, and must not take their threads when the database is slow.
         self._feedback_threads = anyio.CapacityLimiter(4)
@@ -110,11 +114,18 @@ class Review:
                 model = self._models.get(project, None)
             except ConflictError:  # there is no class
                 model = None
+            if project.id in self._catching_up:
+                earlier_model, thread = self._catching_up[project.id]
+                if earlier_model is model and thread.is_alive():
+                    return
+                del self._catching_up[project.id]
             with self._database.read() as session:
                 outdated = inbox.judged_otherwise(session, project.id, model.stamp if model else "")
-            judged = sum(self._judge(project, model, chunk) for chunk in in_chunks(outdated, JUDGED_AT_ONCE))
-            if judged < len(outdated):
-                self._embed_again(project)
+            self._judge_all(project, model, outdated[:MAX_AWAITED])
+            if rest := outdated[MAX_AWAITED:]:
+                thread = threading.Thread(target=self._catch_up, args=(project, model, rest), daemon=True)
+                self._catching_up[project.id] = model, thread
+                thread.start()
 
     def groups(self, project: Project) -> tuple[list[Group], int]:
         """The groups among the least certain items, largest first, and how many items are in none."""
@@ -125,6 +136,22 @@ class Review:
         grouping = self._group(project, sorted(items)) if items else []
         groups = [_describe([items[item_id] for item_id in ids], labels) for ids in grouping]
         return groups, total - sum(map(len, grouping))
+
+    def _catch_up(self, project: Project, model: Model | None, item_ids: Sequence[str]) -> None:
+        """Ends early when another model has taken over. What a fault leaves, the next request finds."""
+        mine = model, threading.current_thread()
+        with suppress(ServiceError):
+            for chunk in in_chunks(item_ids, JUDGED_AT_ONCE):
+                if self._catching_up.get(project.id) == mine:
+                    self._judge_all(project, model, chunk)
+        with self._judging[project.id]:
+            if self._catching_up.get(project.id) == mine:
+                del self._catching_up[project.id]
+
+    def _judge_all(self, project: Project, model: Model | None, item_ids: Sequence[str]) -> None:
+        judged = sum(self._judge(project, model, chunk) for chunk in in_chunks(item_ids, JUDGED_AT_ONCE))
+        if judged < len(item_ids):
+            self._embed_again(project)
 
     def _judge(self, project: Project, model: Model | None, item_ids: Sequence[str]) -> int:
         """Returns how many had the embedding that it takes."""

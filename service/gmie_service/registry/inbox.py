@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -159,10 +160,12 @@ def checksums(session: Session, project_id: str) -> set[str]:
 
 
 def judged_otherwise(session: Session, project_id: str, stamp: str) -> Sequence[str]:
-    """The items whose verdict is not from the model with this stamp."""
+    """The items whose verdict is not from the model with this stamp, the least certain first."""
     # Two ranges can be read from the index, where `!=` would visit every item.
     below, above = InboxItem.judged_by < stamp, InboxItem.judged_by > stamp
-    return session.scalars(_ids(project_id).where(below).union_all(_ids(project_id).where(above))).all()
+    query = _ids(project_id).add_columns(InboxItem.certainty)
+    rows = session.connection().execute(query.where(below).union_all(query.where(above))).all()
+    return [item_id for item_id, _ in sorted(rows, key=itemgetter(1))]
 
 
 def save_verdicts(session: Session, verdicts: Mapping[str, Verdict]) -> None:

@@ -13,7 +13,7 @@ import pytest
 from PIL import Image, ImageEnhance, ImageFilter
 from sqlalchemy import update
 
-from gmie_service.inference import recorder
+from gmie_service.inference import recorder, review
 from gmie_service.registry import Registry, backup, blobs, events, garbage, inbox, projects, restoring
 from gmie_service.registry.tables.inbox import InboxItem
 from gmie_service.settings import Settings
@@ -102,6 +102,23 @@ def test_a_pile_that_does_not_fit_is_refused_and_one_that_does_is_never_pushed_o
     assert "earlier uploads" in refused(send(drawings(1, 3, 30)), 409)
     kept(shop, drawings(3, 4, 30))
     assert sorted(item["source"] for item in shop.items("/inbox")) == ["predict"] * 2 + ["upload"] * 8
+
+
+def test_in_a_large_inbox_the_least_certain_are_judged_anew_at_once_and_the_rest_soon(server, monkeypatch):
+    api = teach_two_kinds(server)
+    ok(api.patch(api.itself, json={"capture": "all"}))
+    unknown, *_ = kept(api, [drawing(4, 35), *drawings(0, 4, 35)])
+    monkeypatch.setattr(review, "MAX_AWAITED", 1)
+    monkeypatch.setattr(review, "JUDGED_AT_ONCE", 2)
+    version = api.teach("cross", drawings(4, 2))["version"]
+    item = api.read(f"/inbox/{unknown}")
+    assert (item["version"], item["suggestion"]) == (version, "cross")
+
+    def judged():
+        with server.registry.database.read() as session:
+            return inbox.count(session, projects.named(session, api.project).id, InboxItem.version == version)
+
+    eventually(lambda: judged() == 5)
 
 
 def test_old_items_expire(server, shop):
