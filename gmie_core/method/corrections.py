@@ -13,11 +13,11 @@ SAFE_LEAD = 0.05  # over the next class; later sessions may use up less
 SAME_PHOTO = 0.9995  # the cosine between an embedding and its stored form, at least
 
 
-def remember(state: State, shots: Shots, rows: Tensor, known: Tensor) -> Looks:
+def remember(state: State, shots: Shots, rows: Tensor) -> Looks:
     """The state's corrections, and those of the shots [r] that it cannot be trusted to answer rightly.
 
-    `known` [r] tells the shots of classes that were there before. Such a shot is kept also when it lies
-    farther from its class than fresh photos do, since it would be refused as unknown.
+    A shot is kept also when it lies farther from its class than fresh photos do, since it would be refused
+    as unknown.
     """
     if not 0 < len(rows) <= MOST_AT_ONCE:
         return state.corrections
@@ -28,7 +28,7 @@ def remember(state: State, shots: Shots, rows: Tensor, known: Tensor) -> Looks:
     centres = state.patterns.directions * state.patterns.lengths[:, None]
     distances = torch.cdist(state.space.whiten(photos), centres)
     distances = distances.masked_fill_(labels[:, None] != looks.labels, torch.inf).amin(1)
-    weak = (lead < SAFE_LEAD) | (known & (distances.square() > max(state.space.noise, 1e-4)))
+    weak = (lead < SAFE_LEAD) | (distances.square() > max(state.space.noise, 1e-4))
     added = Looks(labels, torch.zeros_like(labels), photos.half().float())[weak]
     overruled = (state.corrections.means @ added.means.T > SAME_PHOTO).any(1)
     return (state.corrections[~overruled] + added)[-REMEMBERED:]

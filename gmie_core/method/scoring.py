@@ -2,8 +2,10 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
-CORRECTION_LEAD = 0.2  # of a remembered photo's class over all others, on that very photo
+LEAD = (0.005, 0.2)  # of a remembered photo's class over all others on that very photo: least and most
+REACH = 0.5  # of the way from that photo to the nearest pattern
 
 
 class Scorer(torch.nn.Module):
@@ -36,9 +38,11 @@ class Scorer(torch.nn.Module):
     def remembering(self, projected: Tensor, unit: Tensor, owners: Tensor) -> "Scorer":
         """With a further look for each of these photos [m, d], in those columns [m].
 
-        It beats every other look on the photo itself, and falls behind as the cosine to it falls.
+        It beats every other look on the photo itself, and falls behind as the cosine to it falls. It is
+        behind well before the nearest pattern, so a misfiled photo does not take its true class's others.
         """
-        biases = self.look_scores(projected, unit).amax(1) + CORRECTION_LEAD - 1
+        distances = 1 - (projected @ normalize(self.weights).T).amax(1)
+        biases = self.look_scores(projected, unit).amax(1) + (REACH * distances).clamp(*LEAD) - 1
         names = None if self.names is None else torch.cat([self.names, torch.zeros_like(unit)])
         return Scorer(
             torch.cat([self.weights, projected]),

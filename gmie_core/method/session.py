@@ -53,7 +53,7 @@ def run_session(
     statistics, looks = _count(before, shots, None, settings, seed)
     all_names = (previous.names if previous else Names.none(embeddings.shape[1])).updated(names)
     result = _learn(previous, statistics, shots, looks, all_names, settings, device)
-    return _remembering(result, shots, torch.arange(len(shots)), torch.isin(shots.labels, before.class_ids))
+    return _remembering(result, shots, torch.isin(shots.labels, before.class_ids).nonzero()[:, 0])
 
 
 @torch.inference_mode(False)
@@ -86,7 +86,7 @@ def revise_session(
     result = _learn(None, statistics, shots, looks, previous.names.updated(names), settings, device)
     state = replace(result.state, corrections=still_taught(previous.corrections, shots))
     rows = torch.tensor(list(corrected), dtype=torch.int64)
-    return _remembering(replace(result, state=state), shots, rows, torch.ones_like(rows, dtype=torch.bool))
+    return _remembering(replace(result, state=state), shots, rows)
 
 
 def _count(
@@ -148,9 +148,7 @@ def _others(rows: Tensor, taken: Tensor) -> Tensor:
     return rows[~torch.isin(rows, taken)]
 
 
-def _remembering(result: SessionResult, shots: Shots, rows: Tensor, known: Tensor) -> SessionResult:
+def _remembering(result: SessionResult, shots: Shots, rows: Tensor) -> SessionResult:
     if result.state.plain:
         return result
-    return replace(
-        result, state=replace(result.state, corrections=remember(result.state, shots, rows, known))
-    )
+    return replace(result, state=replace(result.state, corrections=remember(result.state, shots, rows)))

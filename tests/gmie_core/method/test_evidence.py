@@ -161,3 +161,18 @@ def test_a_photo_moved_by_hand_is_answered_with_its_new_class(world):
         y = y.index_fill(0, torch.tensor([0]), label)
         state = revise_session(state, x, y, corrected=[0]).state
         assert accuracy(state, x[:1], label) == 1
+
+
+@pytest.mark.parametrize("as_correction", [False, True])
+def test_a_misfiled_shot_does_not_take_the_photos_of_its_true_class(world, as_correction):
+    """The shots of each class are nearly copies, as a fixed camera's are."""
+    close = {"dimension": 96, "spread": 0.1}
+    state = run_session(None, *world(range(3), 5, **close)).state
+    x, y = world([3], 4, **close)
+    misfiled = world([0], 1, seed=1, **close)[0]
+    if as_correction:
+        state = run_session(run_session(state, x, y).state, misfiled, y[:1]).state
+        assert accuracy(state, misfiled, 3) == 1
+    else:
+        state = run_session(state, torch.cat([x, misfiled]), y[:1].repeat(5)).state
+    assert accuracy(state, *world([0], 30, seed=2, **close)) > 0.8
