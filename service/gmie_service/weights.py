@@ -25,7 +25,8 @@ def load_state(registry: Registry, version: Version) -> State:
 
 
 def read_chain(registry: Registry, version: Version) -> Chain:
-    stored = [(str(each.blob_key), str(each.checksum)) for each in (*version.weights_bases, version)]
+    stored = [(base.blob_key, base.checksum) for base in version.weights_bases]
+    stored.append((str(version.blob_key), str(version.checksum)))
     try:
         return [WeightsFile(key, digest, registry.blobs.get(key, digest)) for key, digest in stored]
     except DamagedError as error:

@@ -77,7 +77,7 @@ class EmbeddingCache:
             done += len(images) * len(views)
             self._heartbeat.advance(PROGRESS * done / total)
             if CHUNK <= done < total:
-                self._heartbeat.checkpoint(resumable=not unreadable)
+                self._heartbeat.checkpoint(resumable=self._images.saves_all and not unreadable)
         self._refuse(unreadable)
 
     def stack(self, image_ids: Collection[int]) -> Tensor:

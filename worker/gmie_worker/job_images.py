@@ -22,6 +22,8 @@ class JobImages:
 
     def __init__(self, registry: Registry, claim: Claim, inputs: JobInputs) -> None:
         self._registry, self._claim, self._unsaved = registry, claim, inputs.unsaved
+        #: False when images have neither rows nor a folder, so that another attempt embeds them again.
+        self.saves_all = self._unsaved.folder is not None or not self._unsaved.images
         self._known: defaultdict[str, dict[int, np.ndarray]] = defaultdict(dict)
         for blob in (inputs.job.details or {}).get("embedded", []):
             for name, embedding in unpack(registry.blobs.get(*blob)).items():

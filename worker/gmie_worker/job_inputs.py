@@ -43,6 +43,8 @@ class JobInputs:
     deleted_classes: frozenset[int]
     #: From each class that is merged away, by this job too, to the class that has its images.
     merged: dict[int, int]
+    #: How many shots this job's merge hands over without learning them.
+    merged_unused: int
     #: Images that have no rows.
     unsaved: DryRunUpload
     #: The job moves, deletes and adds no image, and the parent has learned all that it asks for.
@@ -110,6 +112,11 @@ def read_job_inputs(registry: Registry, claim: Claim, left_out: Collection[int] 
             texts=texts,
             deleted_classes=frozenset(class_id for class_id, label in labels.items() if label.deleted),
             merged=merged,
+            merged_unused=sum(
+                class_id in plan.merges and role == "shot" and image not in selection.training_set.shots
+                for image, (class_id, role) in stored.items()
+                if plan.merges
+            ),
             unsaved=unsaved,
             same_images=unmoved and _nothing_new(session, plan, parent, selection),
         )

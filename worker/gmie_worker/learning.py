@@ -1,17 +1,20 @@
 """Learns a new version's state from its parent's: embed, and run the session."""
 
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from gmie_core.method import SessionResult, SessionSettings, State, revise_session, run_session
-from gmie_core.vision.errors import BackboneError
+from gmie_core.method.corrections import MOST_AT_ONCE, REMEMBERED, remember
+from gmie_core.method.shots import Shots
+from gmie_core.vision.errors import BackboneError, BackboneUnavailableError, CudaFaultError, CudaUnusableError
 from gmie_core.vision.runtimes.devices import cuda_faults
 from gmie_service.backbones import BackboneChangedError
 from gmie_service.errors import DamagedError
+from gmie_service.registry.database import in_chunks
 from gmie_service.registry.plans import Finding
+from gmie_service.registry.training_set import TrainingSet
 from gmie_service.weights import Chain, read_chain, state_of
 from gmie_worker.context import Context
 from gmie_worker.embedding_cache import EmbeddingCache
@@ -43,6 +46,8 @@ def learn(context: Context, inputs: JobInputs, embeddings: EmbeddingCache) -> Le
     embeddings.prepare([*shots, *selection.tests, *training_set.negatives])
     with cuda_faults(embeddings.embedder.device):
         session = _run_session(inputs, previous, embeddings) if training_set.shots else None
+    if session and previous is None:
+        session = replace(session, state=_with_corrections(session.state, training_set, embeddings))
 
     parent_embeddings = embeddings if previous else _on_parents_features(context, inputs, embeddings)
     return Learned(
@@ -74,11 +79,16 @@ def _on_parents_features(
     context: Context, inputs: JobInputs, embeddings: EmbeddingCache
 ) -> EmbeddingCache | None:
     """A backbone that no longer loads must not stop the move to another."""
-    if (parent := inputs.parent) and parent.classes:
-        with suppress(BackboneError, BackboneChangedError):
-            embedder = context.backbones.get(parent.backbone, parent.fingerprint)
-            return embeddings.on(embedder, parent.region, inputs.selection.parent.cropped)
-    return None
+    parent = inputs.parent
+    if parent is None or not parent.classes:
+        return None
+    try:
+        embedder = context.backbones.get(parent.backbone, parent.fingerprint)
+    except (BackboneUnavailableError, CudaUnusableError, CudaFaultError):
+        raise  # it will load later, and the job waits so that it can compare the two
+    except (BackboneError, BackboneChangedError):
+        return None
+    return embeddings.on(embedder, parent.region, inputs.selection.parent.cropped)
 
 
 def _run_session(inputs: JobInputs, previous: State | None, embeddings: EmbeddingCache) -> SessionResult:
@@ -104,6 +114,15 @@ def _run_session(inputs: JobInputs, previous: State | None, embeddings: Embeddin
         seed=SEED,
         device=device,
     )
+
+
+def _with_corrections(state: State, training_set: TrainingSet, embeddings: EmbeddingCache) -> State:
+    """A state that was learned afresh must still answer the corrected photos rightly."""
+    for images in in_chunks(sorted(training_set.corrected)[-REMEMBERED:], MOST_AT_ONCE):
+        labels = torch.tensor([training_set.shots[image] for image in images])
+        shots, rows = Shots.checked(embeddings.stack(images), labels, None, None), torch.arange(len(images))
+        state = replace(state, corrections=remember(state, shots, rows, torch.ones_like(rows).bool()))
+    return state
 
 
 def _embed_names(inputs: JobInputs, embeddings: EmbeddingCache, *, only_changed: bool) -> dict[int, Tensor]:

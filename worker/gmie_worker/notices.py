@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gmie_service.registry.names import quoted
+from gmie_service.registry.names import counted, quoted
 from gmie_service.registry.plans import Finding
 from gmie_worker.embedding_cache import UnreadableImagesError
 from gmie_worker.job_images import JobImages
@@ -44,8 +44,19 @@ def class_changes(inputs: JobInputs) -> Iterator[Finding]:
         yield Finding(kind="class_left", message=message, class_ids=left)
 
 
+def unused_after_merge(inputs: JobInputs) -> Iterator[Finding]:
+    """Shots that were rolled back or held back stay unused, which a merge does not lead one to expect."""
+    for source, target in inputs.plan.merges.items() if inputs.merged_unused else ():
+        yield Finding(
+            kind="notice",
+            message=f"The model does not use {counted(inputs.merged_unused, 'shot')} of "
+            f"'{inputs.names[source]}', and did not before. Restore '{inputs.names[target]}' to learn all.",
+            class_ids=[target],
+        )
+
+
 def with_files(findings: Sequence[Finding], inputs: JobInputs, images: JobImages) -> list[Finding]:
-    """Says which file each is about. An image without a row cannot be fetched afterwards, and loses its id."""
+    """Says which file each is about. An image without a row cannot be fetched later, and loses its id."""
     files = images.files({each.image_id for each in findings if each.image_id is not None})
     return [
         each

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gmie_core.method import wants_crops
+from gmie_core.method.corrections import MOST_AT_ONCE
 from gmie_service.registry.plans import Place, Plan
 from gmie_service.registry.training_set import TrainingSet
 
@@ -75,6 +76,8 @@ def select_images(
     # A change of backbone or region embeds every shot anew, so it also decides anew which get crops.
     fresh = shots.keys() if plan.changes_features else shots.keys() - parent.shots.keys()
     cropped = {image for image in fresh if wants_crops(counts[shots[image]], len(fresh))}
+    brought = asked_images & shots.keys()
+    corrected = {image for image in brought if shots[image] in inherited and len(brought) <= MOST_AT_ONCE}
     return Selection(
         parent,
         TrainingSet(
@@ -82,6 +85,7 @@ def select_images(
             frozenset(negatives),
             frozenset(cropped | (parent.cropped & shots.keys())),
             {class_id: texts[class_id] for class_id in sorted(counts)},
+            frozenset(corrected | (parent.corrected & shots.keys())),
         ),
         {image: class_id for image, class_id in tests.items() if class_id in counts},
         refilled,

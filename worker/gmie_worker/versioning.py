@@ -71,6 +71,7 @@ def _make_version(
         *left_out[: notices.MAX_OF_A_KIND],
         *learned.findings,
         *notices.class_changes(inputs),
+        *notices.unused_after_merge(inputs),
         *measured.findings,
     ]
     draft = Draft(

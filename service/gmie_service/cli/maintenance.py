@@ -70,9 +70,9 @@ def prune(
             with registry.database.write() as session:
                 locked = projects.get(session, each.id, lock=True)
                 old = versions.prunable(session, locked, keep)
+                megabytes = versions.freed_bytes(session, locked, old) / 1e6
                 if not dry_run:
                     versions.prune(session, locked, old)
-            megabytes = sum(version.size for version in old) / 1e6
             verb = "would prune" if dry_run else "pruned"
             out.print(f"{each.name}: {verb} {count(len(old), 'version')}, {megabytes:,.1f} MB.")
         garbage.collect(registry)

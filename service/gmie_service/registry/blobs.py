@@ -78,6 +78,10 @@ class BlobStore:
                 code="store_missing",
             )
 
+    def folder_is_absent(self) -> bool:
+        """Whether a local store has no folder of projects: it is new, or its disk is not mounted."""
+        return isinstance(self._files, LocalFileSystem) and not Path(self._root, PROJECTS).exists()
+
     def remove(self, key: str) -> None:
         """Remove a blob, or a folder with all that it holds."""
         path = f"{self._root}/{key}"

@@ -75,6 +75,9 @@ def collect(registry: Registry) -> None:
         if not keys:
             return
         registry.require_store()
+        if registry.blobs.folder_is_absent():  # the files may come back with their disk, so the keys stay
+            registry.database.scrub()
+            return
         for done, key in enumerate(keys):
             try:
                 registry.blobs.remove(key)

@@ -47,7 +47,7 @@ def get(session: Session, job_id: str, project_name: str | None = None) -> Job:
         query = query.join(Project).where(Project.name == project_name)
     job = session.scalar(query) if is_token(job_id) else None
     if job is None:
-        raise NotFoundError(f"There is no job with the id {job_id!r}.")
+        raise NotFoundError("There is no such job.", code="no_such_job")
     return job
 
 

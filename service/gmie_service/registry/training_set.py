@@ -19,6 +19,8 @@ class TrainingSet:
     cropped: frozenset[int] = frozenset()
     #: Class id to a CRC of the name or description that was read for it.
     texts: dict[int, int] = field(default_factory=dict)
+    #: The shots that were added or moved to a class that was known already, a few at a time.
+    corrected: frozenset[int] = frozenset()
 
     @cached_property
     def shot_counts(self) -> Counter[int]:
@@ -46,19 +48,21 @@ class TrainingSet:
             classes=_steps(self.shots.values()),
             negatives=_steps(sorted(self.negatives)),
             cropped=_steps(sorted(self.cropped)),
+            corrected=_steps(sorted(self.corrected)),
             named=_steps(self.texts),
             texts=_steps(self.texts.values()),
         )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "TrainingSet":
-        """A version of format 1 learned neither crops nor names."""
+        """A version of format 1 has no crops, names or corrections."""
         columns = {name: steps.cumsum().tolist() for name, steps in unpack(data).items()}
         return cls(
             dict(zip(columns["images"], columns["classes"], strict=True)),
             frozenset(columns["negatives"]),
             frozenset(columns.get("cropped", ())),
             dict(zip(columns.get("named", ()), columns.get("texts", ()), strict=True)),
+            frozenset(columns.get("corrected", ())),
         )
 
 

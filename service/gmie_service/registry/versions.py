@@ -117,6 +117,16 @@ def prunable(session: Session, project: Project, keep: int) -> list[Version]:
     ]
 
 
+def freed_bytes(session: Session, project: Project, pruned: Collection[Version]) -> int:
+    """What pruning them frees: the blobs that no other version builds on."""
+    numbers = {version.number for version in pruned}
+    bases = session.execute(
+        select(WeightsBase.version, WeightsBase.blob_key).filter_by(project_id=project.id)
+    )
+    needed = {key for number, key in bases if number not in numbers}
+    return sum(version.size for version in pruned if version.blob_key not in needed)
+
+
 def prune(session: Session, project: Project, pruned: list[Version]) -> None:
     """`project` is locked."""
     drop_weights(session, project, pruned)
@@ -125,7 +135,8 @@ def prune(session: Session, project: Project, pruned: list[Version]) -> None:
 
 def drop_weights(session: Session, project: Project, dropped: Collection[Version]) -> None:
     """Their blobs are removed, but for those that another version's weights build on."""
-    keys = {each.blob_key for version in dropped for each in (version, *version.weights_bases)}
+    keys = {version.blob_key for version in dropped}
+    keys |= {base.blob_key for version in dropped for base in version.weights_bases}
     for version in dropped:
         version.blob_key, version.weights_bases = None, []
     for table in (Version, WeightsBase):

@@ -168,7 +168,9 @@ class Walk:
         self.check_counts()
 
     def check_nothing_returned(self, before, findings):
-        refilled = {id_ for each in findings if each["kind"] == "notice" for id_ in each["class_ids"]}
+        noticed = {id_ for each in findings if each["kind"] == "notice" for id_ in each["class_ids"]}
+        kept = {self.images[image]["class_id"] for image in self.shots & before["shots"]}
+        refilled = noticed - kept  # only a class that has none of its learned shots left
         learned = (self.shots - before["shots"]) | (self.negatives - before["negatives"])
         for image in learned & before["images"].keys() - self.asked:
             assert self.images[image]["class_id"] in refilled

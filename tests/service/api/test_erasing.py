@@ -8,8 +8,8 @@ from sqlalchemy import delete
 from gmie_service.registry import backup, garbage, projects, tables, versions
 from gmie_service.registry.ids import parse_id, public_id
 from gmie_service.weights import load_state
-from tests.support.api import WAIT, ok, parts
-from tests.support.local_service import local, local_service, photo, photos  # noqa: F401
+from tests.support.api import WAIT, Api, ok, parts
+from tests.support.local_service import LocalService, local, local_service, photo, photos  # noqa: F401
 from tests.support.pictures import zipped
 
 # ruff: noqa: F811
@@ -110,10 +110,14 @@ def test_corrections_share_their_weights_through_a_backup_a_delete_and_a_prune(l
     def prune():
         with registry.database.write() as session:
             project = projects.named(session, local.project)
-            versions.prune(session, project, versions.prunable(session, project, 1))
+            old = versions.prunable(session, project, 1)
+            freed = versions.freed_bytes(session, project, old)
+            versions.prune(session, project, old)
         garbage.collect(registry)
+        return freed
 
-    prune()
+    before = sum(path.stat().st_size for path in weight_files(local))
+    assert prune() == before - sum(path.stat().st_size for path in weight_files(local))
     assert len(weight_files(local)) == 4, "the newest, the active one, and the two that it builds on"
     assert local.predict(photos(0, 2, 50)) == answers
     with registry.database.read() as session:
@@ -122,3 +126,16 @@ def test_corrections_share_their_weights_through_a_backup_a_delete_and_a_prune(l
     ok(local.post("/versions/6/activate"))
     prune()
     assert len(weight_files(local)) == 1
+
+
+def test_a_project_deleted_while_its_disk_is_away_is_erased_when_it_returns(tmp_path):
+    with LocalService(tmp_path / "data") as service:
+        api = Api.fresh(service)
+        api.teach("A", photos(0, 1))
+        store = tmp_path / "data/blobs"
+        with service.held():
+            store.rename(tmp_path / "away")
+            assert api.delete(api.itself).status_code == 204
+            (tmp_path / "away").rename(store)
+            garbage.collect(service.registry)
+        assert not any(path.is_file() for path in store.rglob("*"))

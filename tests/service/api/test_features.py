@@ -13,12 +13,15 @@ from PIL import Image
 
 from gmie_core.vision.backbones import PRESETS
 from gmie_core.vision.embedding import Embedder
+from gmie_core.vision.errors import BackboneUnavailableError
 from gmie_core.vision.views import CROPS
+from gmie_service.backbones import Backbones
 from gmie_service.registry import jobs
 from gmie_worker.heartbeat import Heartbeat, MakeWayError
 from tests.support.api import Api, ok, parts, refused
 from tests.support.local_service import LocalService, local, local_service, photo, photos  # noqa: F401
 from tests.support.pictures import zipped
+from tests.support.processes import eventually
 
 # ruff: noqa: F811
 
@@ -181,3 +184,28 @@ def test_released_data_moves_to_the_default_backbone_and_back_with_nothing_lost(
             assert row | {"served_interval": None} == row_before | {"served_interval": None}
         taught = api.teach("blotches", photos(0, 1))
         assert api.read(f"/versions/{taught['version']}")["backbone"]["name"] == before["backbone"]
+
+
+def test_a_change_waits_while_the_old_backbone_cannot_be_fetched_to_compare_with(local, monkeypatch):
+    local.teach("A", photos(0, 1))
+    get = Backbones.get
+
+    def unreachable(self, name, fingerprint=None):
+        if name == "colour":
+            raise BackboneUnavailableError("The hub does not answer.")
+        return get(self, name, fingerprint)
+
+    monkeypatch.setattr(Backbones, "get", unreachable)
+    job = ok(local.post("/backbone", json={"backbone": "fast"}), 202)
+    seen = eventually(lambda: (now := local.job(job)) and (now["error"] or now["finished_at"]) and now, 240)
+    assert (seen["finished_at"], "hub" in seen["error"]) == (None, True)
+    ok(local.post(local.root(f"/v1/jobs/{job['id']}/cancel")))
+
+
+def test_a_dry_run_that_can_save_nothing_never_claims_to_be_resumable(local, monkeypatch):
+    local.run("POST", "/inbox", files=parts("images", photos(0, 10) + photos(1, 10)))
+    ids, turns = [item["id"] for item in local.items("/inbox")], []
+    monkeypatch.setattr(Heartbeat, "checkpoint", lambda self, resumable: turns.append(resumable))
+    labels = [{"ids": ids[:10], "name": "A"}, {"ids": ids[10:], "name": "B"}]
+    local.run("POST", "/inbox/labels", json={"labels": labels}, params={"dry_run": True})
+    assert set(turns) == {False}

@@ -54,7 +54,8 @@ def test_one_unknown_image_refuses_the_whole_batch(local):
 
 @pytest.mark.parametrize("dry_run", [True, False])
 def test_a_finding_says_which_of_the_sent_files_it_is_about_when_names_repeat(local, dry_run):
-    teach(local, "Kiwi", "Lime")
+    for kind, name in enumerate(["Kiwi", "Lime"]):
+        local.teach(name, photos(kind, 10))
     sent = [*photos(2, 4), photo(0, 70), photo(2, 0), *photos(2, 3, 10)]
     files = [("images", ("photo.png", data)) for data in sent]
     job = local.run("POST", "/classes", data={"name": "Leek"}, files=files, params={"dry_run": dry_run})

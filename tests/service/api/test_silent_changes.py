@@ -142,3 +142,18 @@ def test_a_correction_to_a_mistyped_name_points_to_the_right_one(local, typed, m
 def test_a_dry_run_that_is_sent_in_the_form_is_refused_rather_than_run_for_real(local):
     reply = local.post("/classes", data={"name": "A", "dry_run": "true"}, files=parts("images", photos(0)))
     assert "`dry_run`" in refused(reply, 422)
+
+
+def test_a_merge_says_so_when_the_merged_shots_stay_unused(local):
+    first, second = teach(local, "A", 0), teach(local, "B", 1)
+    ok(local.post("/versions/1/activate"))
+    job = local.run("POST", f"/classes/{second}/merge", json={"into": first})
+    assert "3 shots of 'B'" in said(job, "notice")
+
+
+def test_a_correction_outlasts_a_change_of_region(local):
+    first = local.teach("A", photos(0, 210))["class_ids"][0]
+    teach(local, "B", 1, 10)
+    add(local, first, [photo(1, 50)])
+    local.run("POST", "/region", json={"region": [0, 0, 0.9, 1]})
+    assert local.best([photo(1, 50)]) == ["A"]

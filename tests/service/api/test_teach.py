@@ -71,7 +71,8 @@ def test_a_name_is_taken_whatever_its_case_spacing_or_composition(api, again):
 def test_the_same_photo_twice_is_skipped_and_in_two_places_is_refused(api):
     photo = drawing(0, 0)
     job = api.teach("kiwi", {"a.jpg": photo, "copy.jpg": photo})
-    assert ["'copy.jpg'" in warning and "'a.jpg'" in warning for warning in job["warnings"]] == [True]
+    [skipped] = [each["message"] for each in job["findings"] if each["kind"] == "duplicate"]
+    assert all(name in skipped for name in ("'copy.jpg'", "'a.jpg'"))
     assert api.classes()["kiwi"]["images"] == 1
 
     detail = refused(api.submit("lime", {"b.jpg": photo}), 409)
@@ -149,7 +150,7 @@ def test_a_version_that_loses_too_much_is_registered_but_not_activated(api):
     api.teach_kinds(0, 1, 2, tests=5)
     job = api.teach("twin", drawings(0, 8, 20))
     assert (job["version"], job["activated"]) == (4, False)
-    assert "on test images" in job["warnings"][-1]
+    assert job["findings"][-1]["kind"] == "not_activated"
     assert (api.read(api.itself)["active_version"], api.classes()["twin"]["status"]) == (3, "inactive")
     assert ok(api.post("/versions/4/activate"))["active"]
     assert api.classes()["twin"]["status"] == "active"
@@ -175,4 +176,5 @@ def test_a_flood_of_strays_is_counted_rather_than_listed(api):
             zipped({"Kiwi/1.jpg": drawing(0, 0)} | {f"Kiwi/{n}.xml": b"<a/>" for n in range(130)})
         )
     )
-    assert job["warnings"][100:] == ["Skipped 30 more like these."]
+    skipped = [each["message"] for each in job["findings"] if each["kind"] == "skipped"]
+    assert skipped[100:] == ["Skipped 30 more like these."]

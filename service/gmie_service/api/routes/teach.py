@@ -73,7 +73,7 @@ async def teach_session(
     ] = None,
     encoding: Annotated[
         str,
-        Form(pattern=r"^[\w-]{0,20}$", description="The code page of the names, if the service asks for it."),
+        Form(pattern=r"^[\w-]{0,20}$", description="Of the names and the label file, if asked for."),
     ] = "",
 ) -> Response:
     """Teach many classes as one version. A folder named like an existing class adds to it."""
