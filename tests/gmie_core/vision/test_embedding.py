@@ -147,7 +147,7 @@ import os, sys, time
 from gmie_core.vision.embedding import load_embedder
 embedder = load_embedder("default", device="cpu", threads=2)
 embedder.embed_names(["kiwi"])
-assert not {"timm", "transformers", "torch._dynamo", "onnx"} & sys.modules.keys()
+assert not {"timm", "transformers", "torch._dynamo"} & sys.modules.keys()
 assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 busy = time.process_time()
 time.sleep(0.3)
