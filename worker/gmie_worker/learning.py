@@ -121,7 +121,7 @@ def _with_corrections(state: State, training_set: TrainingSet, embeddings: Embed
     for images in in_chunks(sorted(training_set.corrected)[-REMEMBERED:], MOST_AT_ONCE):
         labels = torch.tensor([training_set.shots[image] for image in images])
         shots, rows = Shots.checked(embeddings.stack(images), labels, None, None), torch.arange(len(images))
-        state = replace(state, corrections=remember(state, shots, rows, torch.ones_like(rows).bool()))
+        state = replace(state, corrections=remember(state, shots, rows))
     return state
 
 
