@@ -83,7 +83,11 @@ def _distance(similarity: Tensor) -> Tensor:
 def _unrelated_distance(state: State, unrelated: float) -> float:
     # After a ReLU all coordinates are positive, which alone gives unrelated photos this cosine.
     level = float(state.statistics.means.sum(1).square().mean()) / state.dimension
-    return UNRELATED_SHARE * (1 - max(unrelated, level))
+    distance = UNRELATED_SHARE * (1 - max(unrelated, level))
+    if len(state.counts) == 1 and state.counts[0] > 1:
+        # Whitening stretches what the shots do not show, and no held-out class tells by how much.
+        distance *= float(state.space.whitening.square().sum() / state.dimension) ** 0.5
+    return distance
 
 
 def _own_distances(validation: CrossValidation) -> tuple[int, float, float, float]:
