@@ -1,8 +1,8 @@
 """The client against a real service."""
 
 import io
+import secrets
 import shutil
-import uuid
 
 import PIL.Image
 import pytest
@@ -120,7 +120,7 @@ def test_a_refusal_carries_the_status_and_the_cause(client):
 
 
 def test_it_manages_projects_and_keys(keyed_server):
-    name = f"v1.{uuid.uuid4().hex}"
+    name = f"v1.{secrets.token_hex(4)}"
     with Client(keyed_server.url, keyed_server.key, project=name) as admin:
         assert admin.create_project(max_accuracy_loss=0.1).max_accuracy_loss == 0.1
         changed = admin.change_project(strictness=0.2)

@@ -34,7 +34,9 @@ def shape(schema):
         return schema
     if "$ref" in schema:
         return schema["$ref"].rpartition("/")[2]
-    kept = ("type", "format", "enum", "anyOf", "items", "prefixItems", "additionalProperties")
+    if (parts := schema.get("prefixItems")) and all(part == parts[0] for part in parts):
+        schema = {key: value for key, value in schema.items() if key != "prefixItems"} | {"items": parts[0]}
+    kept = ("type", "format", "enum", "anyOf", "items", "prefixItems", "maxItems", "additionalProperties")
     return {key: shape(schema[key]) for key in kept if key in schema}
 
 

@@ -34,7 +34,7 @@ def frames(colour, count=5, start=0, wander=30):
     def frame(index):
         chance = np.random.default_rng([*colour, index])
         image = Image.fromarray(background).resize((320, 240), Image.BICUBIC)
-        centre = (160, 120) + chance.integers(-wander, wander + 1, 2)
+        centre = np.add((160, 120), chance.integers(-wander, wander + 1, 2))
         ImageDraw.Draw(image).circle(centre.tolist(), 12, colour)
         noisy = np.asarray(image) + chance.normal(0, 3, (240, 320, 3))
         return encoded(Image.fromarray(noisy.clip(0, 255).astype(np.uint8)), "JPEG", quality=85)

@@ -1,7 +1,7 @@
 """The commands that stand in for curl."""
 
 import json
-import uuid
+import secrets
 from functools import partial
 
 import onnx
@@ -34,7 +34,7 @@ def items(result):
 
 
 def test_a_project_is_created_changed_and_listed(projects):
-    name = uuid.uuid4().hex
+    name = f"p{secrets.token_hex(4)}"
     assert projects("create", name, "--region", "0.25, 0, 0.75, 1", "--strictness", "0").exit_code == 0
     assert projects("change", name, "--capture", "all").exit_code == 0
     [made] = [each for each in items(projects("--json")) if each["name"] == name]
@@ -74,7 +74,7 @@ def test_a_data_set_goes_out_and_into_another_project(run, server, projects, tmp
     run("teach", "held-out/Leek", "held-out/[b]", "--test")
     run("teach", "more", "--test")
     run("dataset", "all.zip")
-    projects("create", other := uuid.uuid4().hex)
+    projects("create", other := f"p{secrets.token_hex(4)}")
     gmie(server, other, "teach", "all.zip")
     copied = {
         each["name"]: (each["images"], each["test_images"])

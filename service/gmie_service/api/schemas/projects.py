@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, GetPydanticSchema, computed_field
+from pydantic import AfterValidator, Field, GetPydanticSchema, WithJsonSchema, computed_field
 from pydantic_core import PydanticCustomError, core_schema
 
 from gmie_core.vision.backbones import PRESETS
@@ -61,6 +61,8 @@ def _checked_region(edges: tuple[float, float, float, float]) -> Region:
 RegionEdges = Annotated[
     tuple[float, float, float, float],
     AfterValidator(_checked_region),
+    # A plain array, which more OpenAPI tools read than a tuple's `prefixItems`.
+    WithJsonSchema({"type": "array", "items": {"type": "number"}, "minItems": 4, "maxItems": 4}),
     Field(
         description="Left, top, right and bottom, as fractions of the upright image.",
         examples=[[0.25, 0.1, 0.75, 0.9]],
