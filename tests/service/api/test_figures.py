@@ -121,8 +121,9 @@ def test_classes_without_test_images_do_not_hide_a_loss_on_the_others(local):
     teach(local, "dark", "light", tested=False, shots=20)
     before = local.best(TESTS["mid"]).count("mid")
     change(local, max_accuracy_loss=0.1)
-    job = local.teach("twin", greys(130, 5, 20))
+    job = local.teach("twin", greys(130, 20, 20))
     after = [each["label"] for each in local.predict(TESTS["mid"], version=job["version"])].count("mid")
+    assert before - after > 1
     assert job["report"]["served_change"] == pytest.approx((after - before) / 10)
     assert not job["activated"]
 
