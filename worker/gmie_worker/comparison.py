@@ -72,7 +72,7 @@ class Pair:
 class Comparison:
     #: The parent's classes that the new version has too, under their present ids.
     old_classes: frozenset[int] = frozenset()
-    #: Those that may have lost any amount: they have no evidence, or only learned shots to show.
+    #: Those that may have lost any amount: they have no evidence, or none that can be trusted.
     unchecked: frozenset[int] = frozenset()
     tests: Pair = field(default_factory=Pair.none)
     held_out_shots: Pair = field(default_factory=Pair.none)
@@ -141,6 +141,7 @@ def compare(
     unchecked = untested.difference(estimates)
     if not inputs.plan.changes_features:
         unchecked &= _at_risk(inputs, new, answers) | untested.difference(kept.values())
+        unchecked |= {each for each in _with_new_twin(old, new, answers) if estimates.get(each, -1) >= 0}
     return Comparison(old, unchecked, tests, held_out, shots)
 
 
@@ -194,3 +195,14 @@ def _at_risk(inputs: JobInputs, new: Candidate, shots: HeldOut) -> set[int]:
     if selection.training_set.negatives - selection.parent.negatives:
         near |= shots.negative_similarity >= threshold
     return set(shots.labels[near].tolist())
+
+
+def _with_new_twin(old: frozenset[int], new: Candidate, shots: HeldOut) -> set[int]:
+    """The classes most of whose shots fit a new class as well as its own photos usually do.
+
+    Their photos go to either class by chance, so a few held-out shots can all stay right by luck.
+    """
+    is_new = ~torch.isin(shots.rival, torch.tensor(list(old), dtype=torch.int64))
+    fits = is_new & (shots.rival_similarity >= new.head.calibration.typical_similarity)
+    asked = Counter(shots.labels.tolist())
+    return {each for each, count in Counter(shots.labels[fits].tolist()).items() if 2 * count > asked[each]}

@@ -156,6 +156,16 @@ def test_a_version_that_loses_too_much_is_registered_but_not_activated(api):
     assert api.classes()["twin"]["status"] == "active"
 
 
+def test_a_few_shots_that_stay_right_by_luck_do_not_let_a_twin_past_the_limit(api):
+    for kind in (0, 1):
+        api.teach(f"kind {kind}", drawings(kind, 3))
+    ok(api.patch(api.itself, json={"max_accuracy_loss": 0.05}))
+    assert api.teach("other", drawings(2, 8), dry_run=True)["activated"]
+    job = api.teach("twin", drawings(0, 8, 10))
+    assert api.best(drawings(0, 10, 100), version=job["version"]).count("kind 0") < 9
+    assert not job["activated"]
+
+
 def test_a_project_name_with_a_space_is_refused_in_plain_words(api):
     assert "letter or digit" in refused(api.post(api.root("/v1/projects"), json={"name": "My shop"}), 422)
 

@@ -76,7 +76,7 @@ def test_a_version_over_the_allowed_loss_is_held_back_until_it_is_activated(visi
     visitor.go("Versions")
     visitor.sees("Held back")
     visitor.click("Details of version 3")
-    visitor.sees("Not activated: the old classes lose")
+    visitor.sees("Not activated: the loss of 'Disc' could not be checked")
     page.keyboard.press("Escape")
     visitor.click("Activate")
     visitor.confirm("Activate")
