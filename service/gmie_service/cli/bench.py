@@ -1,5 +1,6 @@
 """`gmie bench`: the few-shot class-incremental protocol, with baselines and a report."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -86,6 +87,7 @@ def bench(
         raise typer.Exit(1) from error
     table = Table("Method", *MEASURES.values())
     for name in headline(results):
-        table.add_row(name, *(f"{results.summaries[name].final(measure).mean:.2f}" for measure in MEASURES))
+        means = (results.summaries[name].final(measure).mean for measure in MEASURES)
+        table.add_row(name, *("-" if math.isnan(mean) else f"{mean:.2f}" for mean in means))
     console.print(table)
     console.print(f"The report is {output / 'report.md'}")
