@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from pathlib import Path
 
 import torch
@@ -16,7 +16,7 @@ from gmie_core.method import wants_crops
 from gmie_core.protocol.datasets import Sample
 from gmie_core.vision.cache import cache_dir, write_atomically
 from gmie_core.vision.decoding import ImageError
-from gmie_core.vision.embedding import Embedder
+from gmie_core.vision.embedding import Embedder, Encoder
 from gmie_core.vision.views import CROPS, Region, view_key
 
 SHARD = 512
@@ -67,10 +67,8 @@ class Embeddings:
     def _load(self, samples: Iterable[Sample], view: Region | None) -> list[dict[str, Tensor]]:
         """Each encoder's embeddings of that view, by digest."""
         encoders, wanted = self._embedder.encoders, {self._digests[sample]: sample for sample in samples}
-        folders = [
-            cache_dir() / "embeddings" / f"{view_key(e.fingerprint, view)}-{e.runtime}" for e in encoders
-        ]
-        parts = [_read_shards(folder, wanted) for folder in folders]
+        folders = [shard_folder(encoder, view) for encoder in encoders]
+        parts = [read_shards(folder, wanted.keys()) for folder in folders]
         missing = defaultdict(list)
         for digest, sample in wanted.items():
             if lacking := tuple(at for at, part in enumerate(parts) if digest not in part):
@@ -94,13 +92,17 @@ class Embeddings:
         return parts
 
 
-def _read_shards(folder: Path, wanted: dict[str, Sample]) -> dict[str, Tensor]:
+def shard_folder(encoder: Encoder, view: Region | None) -> Path:
+    return cache_dir() / "embeddings" / f"{view_key(encoder.fingerprint, view)}-{encoder.runtime}"
+
+
+def read_shards(folder: Path, wanted: Set[str]) -> dict[str, Tensor]:
     """The shards that hold any wanted digest. A damaged one counts as absent."""
     vectors: dict[str, Tensor] = {}
     for path in sorted(folder.glob("*.safetensors")):
         with contextlib.suppress(SafetensorError), safe_open(path, "pt") as file:
             digests = file.metadata()["digests"].split()
-            if wanted.keys() & digests:
+            if not wanted.isdisjoint(digests):
                 vectors.update(zip(digests, file.get_tensor("embeddings"), strict=True))
     return vectors
 
