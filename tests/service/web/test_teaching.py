@@ -120,7 +120,7 @@ def test_the_webcam_teaches_and_classifies_and_is_switched_off(visitor, client):
     track = page.evaluate_handle("document.querySelector('video').srcObject.getTracks()[0]")
     page.keyboard.press("Escape")
     expect(visitor.button("Use the camera")).to_be_focused()
-    assert track.evaluate("track => track.readyState") == "ended"
+    page.wait_for_function("track => track.readyState === 'ended'", arg=track)
     visitor.click("Teach")
     visitor.sees_version(1)
 

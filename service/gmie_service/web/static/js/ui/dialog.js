@@ -32,13 +32,18 @@ export function Dialog({ title, wide, locked = false, close, children, ...attrib
     dialog.querySelector("[data-first], input:enabled, select, textarea")?.focus();
     return () => dialog.close();
   }, []);
+  // The browser sends `close` only with its next frame. Until then the camera would run on, and keys be ignored.
+  function onCancel(event) {
+    if (locked) event.preventDefault();
+    else if (event.target === ref.current) close();
+  }
   return html`
     <dialog
       ref=${ref}
       class=${classNames(wide && "wide")}
       aria-label=${title}
       closedby=${locked ? "none" : "closerequest"}
-      onCancel=${(event) => locked && event.preventDefault()}
+      onCancel=${onCancel}
       onClose=${close}
       ...${attributes}
     >
