@@ -40,7 +40,7 @@ class Answer:
 
     def verdict(self, model: Model) -> Verdict:
         top = [(each.class_id, each.probability) for each in self.top[:SUGGESTIONS]]
-        return Verdict(model.stamp, model.version, self.unknown, top)
+        return Verdict(model.stamp, model.version, self.unknown, top, self.similarity)
 
 
 @torch.inference_mode()

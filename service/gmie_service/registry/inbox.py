@@ -51,11 +51,16 @@ class Verdict(NamedTuple):
     version: int | None = None
     unknown: bool = False
     top: Sequence[tuple[int, float]] = ()
+    similarity: float = 0
 
     def columns(self) -> dict[str, Any]:
-        """Unknown items come first in the order of certainty, and those without a verdict last."""
-        certainty = (not self.unknown) + self.top[0][1] if self.top else 3
-        return self._asdict() | {"certainty": round(certainty * MILLION)}
+        """A photo teaches most when it is both doubtful and far from what was taught.
+
+        Its certainty is the product of the two. Items without a verdict come last.
+        """
+        columns = self._asdict()
+        similarity = columns.pop("similarity")
+        return columns | {"certainty": round(MILLION * (similarity * self.top[0][1] if self.top else 2))}
 
 
 class NewItem(NamedTuple):

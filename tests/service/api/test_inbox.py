@@ -91,15 +91,16 @@ def test_a_trial_and_another_frame_of_a_still_camera_are_not_kept(shop):
 
 
 def test_pages_give_every_item_once_with_the_least_certain_first(shop):
-    ids = kept(shop, [drawing(kind, 710) for kind in range(7)])
+    results = shop.predict([drawing(kind, 710) for kind in range(7)])
+    ids = [result["inbox_id"] for result in results]
     for order in ("newest", "uncertain"):
         items, cursor = [], ""
         while cursor is not None:
             page = shop.read("/inbox", order=order, limit=3, cursor=cursor)
             items, cursor = items + page["items"], page["next"]
         assert (sorted(item["id"] for item in items), page["total"]) == (ids, 7)
-    certainty = [(not item["unknown"], round(item["confidence"], 6)) for item in items]
-    assert certainty == sorted(certainty)
+    results.sort(key=lambda result: result["confidence"] * result["similarity"])
+    assert [item["id"] for item in items] == [result["inbox_id"] for result in results]
     refused(shop.get("/inbox", params={"cursor": "7"}), 422)
     assert shop.post("/inbox/erase", json={"ids": [*ids[:5], "nonsense\0"]}).status_code == 204
     assert shop.read("/inbox")["total"] == 2

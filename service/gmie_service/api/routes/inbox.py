@@ -108,7 +108,7 @@ def list_inbox(
     project: TheProject,
     paging: ThePaging,
     order: Annotated[
-        inbox.Order, Query(description="`uncertain` is unknown photos first, and then by confidence.")
+        inbox.Order, Query(description="`uncertain` is by rising confidence times similarity.")
     ] = "uncertain",
     only: Annotated[inbox.Only | None, Query(description="The random share, or items with feedback.")] = None,
 ) -> InboxPage:
