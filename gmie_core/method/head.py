@@ -17,7 +17,8 @@ class Head(torch.nn.Module):
     """Maps raw embeddings to classes. `forward` is plain tensor code, which torch.onnx can export.
 
     `negatives` [m, d] are raw embeddings of things that belong to no class. `strictness` runs from 0, where
-    no similarity is too low, to 1. Classes in `exclude` are never answered.
+    no similarity is too low, to 1. Classes in `exclude` are never answered. A head that is asked only `once`
+    starts sooner, since it inverts no matrix, but it cannot be exported.
     """
 
     class_ids: Tensor
@@ -33,6 +34,7 @@ class Head(torch.nn.Module):
         negatives: Tensor | None = None,
         strictness: float = 0.5,
         exclude: Collection[int] = (),
+        once: bool = False,
     ) -> None:
         super().__init__()
         self.calibration = calibration or Calibration()
@@ -44,7 +46,8 @@ class Head(torch.nn.Module):
         looks = state.looks[kept[state.statistics.rows(state.looks.labels)]]
         self.register_buffer("class_ids", state.class_ids[kept])
         self.register_buffer("centre", state.space.centre)
-        self.register_buffer("whitening", state.space.whitening)
+        self.register_buffer("whitening", None if once else state.space.whitening)
+        self._space = state.space if once else None
         self.register_buffer("look_labels", looks.labels)
         self.scorer = state.scorer.only(kept)
         self.to_looks = Similarity(state.space.whiten(looks.means), reaches(state, looks))
@@ -56,6 +59,8 @@ class Head(torch.nn.Module):
 
     def whiten(self, embeddings: Tensor) -> Tensor:
         """Embeddings [n, d] in the whitened space."""
+        if self._space is not None:
+            return self._space.whiten(normalize(embeddings))
         return (normalize(embeddings) - self.centre) @ self.whitening
 
     def project(self, embeddings: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
+from torch.nn.functional import embedding, embedding_bag
 
 from gmie_core.method.statistics import Statistics
 
@@ -13,6 +13,7 @@ SHARPNESS = 150.0  # turns cosines between images and texts into logits
 WEIGHT = 3.0  # of a name beside one shot, in a project whose names are all useful
 DECAY = 0.4  # the weight falls with this power of the number of shots
 ROUNDS = 20
+BLOCK = 8  # looks whose candidates fit the processor's cache together
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ class Names:
         vectors = torch.zeros(len(statistics.class_ids), looks.means.shape[1])
         vectors[rows] = self.vectors.float()
         candidates = torch.cat([owners[:, None], neighbours[owners]], 1)
-        fits = torch.stack([torch.linalg.vecdot(looks.means, vectors[column]) for column in candidates.T], 1)
+        blocks = zip(candidates.split(BLOCK), looks.means.split(BLOCK), strict=True)
+        fits = torch.cat(
+            [torch.linalg.vecdot(embedding(own, vectors), means[:, None]) for own, means in blocks]
+        )
         chances = (SHARPNESS * fits).softmax(1)
         right, useful = _usefulness(chances[:, 0] * candidates.shape[1], statistics.shares)
         mix = chances * (1 - right[:, None])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -41,6 +42,12 @@ class OldGraph:
         """The edges' lengths [m, k], given the moving patterns [l, d]."""
         patterns = torch.cat([directions, self.outside])
         return subspace_distances(patterns, self.owners, self.rows, self.neighbours)
+
+
+class _Lbfgs(torch.optim.LBFGS):
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """torch's own imports its compiler, which would cost the worker 140 MB."""
+        self.param_groups.append(self.defaults | param_group)
 
 
 class Objective:
@@ -105,7 +112,7 @@ class Objective:
             for _ in range(settings.steps):
                 optimiser.step(evaluate)
         else:
-            torch.optim.LBFGS(
+            _Lbfgs(
                 [patterns],
                 max_iter=settings.steps,
                 tolerance_change=TOLERANCE * taught,

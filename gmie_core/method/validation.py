@@ -67,7 +67,8 @@ def cross_validate(
         out = held[scored[held]]
         own_crops = {at: crops[row] for at, row in enumerate(out.tolist()) if crops and row in crops}
         rest = state.without(embeddings[out], labels[out], own_crops) if len(out) else state
-        return hold_out(Head(rest, negatives=negatives, exclude=exclude), embeddings[held], labels[held])
+        head = Head(rest, negatives=negatives, exclude=exclude, once=True)
+        return hold_out(head, embeddings[held], labels[held])
 
     with ThreadPoolExecutor(threads) as pool:
         results = HeldOut.joined(list(pool.map(score, members)))[torch.cat(members).argsort()]

@@ -19,6 +19,8 @@ from gmie_worker.job_inputs import JobInputs
 #: Classes whose learned shots both versions answer, and those shots in all.
 MAX_EXPOSED = 200
 MAX_ASKED = 1000
+#: The least share of their sampled shots that two estimates must have in common to be compared.
+SHARED = 0.9
 
 
 @dataclass(frozen=True)
@@ -170,15 +172,20 @@ def _a_few_each(shots: Mapping[int, int], class_ids: frozenset[int]) -> dict[int
 
 
 def _still_holds(inputs: JobInputs, parent: Candidate, old_shots: ImageResults) -> bool:
-    """Whether the parent's stored estimate is what running it again on these shots would give."""
+    """Whether the parent's stored estimate is what running it again on these shots would give.
+
+    A sample of the shots shifts a little with each new class. The part that the two versions share will do.
+    """
     stored, selection = inputs.parent_estimate, inputs.selection
+    _, in_stored, in_old = np.intersect1d(stored.images, old_shots.images, return_indices=True)
+    is_sample = len(old_shots) < len(selection.parent.shots)
     return (
         selection.only_adds
         and not parent.serving.deleted
         and len(parent.serving.negatives) == len(selection.parent.negatives)
         and not np.isnan(stored.tolerance).any()
-        and np.array_equal(stored.images, old_shots.images)
-        and np.array_equal(stored.scenes, old_shots.scenes)
+        and len(in_old) >= (SHARED if is_sample else 1) * max(len(stored), len(old_shots))
+        and np.array_equal(stored.scenes[in_stored], old_shots.scenes[in_old])
     )
 
 

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 import torch
 from torch.nn.functional import normalize
@@ -162,3 +165,12 @@ def test_a_session_on_cuda_agrees_with_the_cpu(world):
     x, y = world([20], 5)
     state = run_session(previous, x.cuda(), y.cuda(), device="cuda").state
     assert_close(directions(state), directions(run_session(previous, x, y).state), atol=1e-2, rtol=0)
+
+
+def test_a_session_does_not_load_the_compiler_of_torch():
+    program = (
+        "import sys, torch; from gmie_core.method import run_session;"
+        "result = run_session(None, torch.randn(30, 8), torch.arange(30) % 6);"
+        "print(len(result.losses['gml']) > 2, 'torch._dynamo' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["True", "False"]

@@ -253,6 +253,21 @@ def test_the_parents_stored_estimate_is_reused_only_where_it_gives_the_same_repo
     assert (reused["report"], reused["report_before"]) == (again["report"], again["report_before"])
 
 
+def test_a_sample_that_a_new_class_shifts_does_not_make_the_parent_run_again(local, monkeypatch):
+    monkeypatch.setattr(evaluation, "MAX_VALIDATED", 110)
+    monkeypatch.setattr(evaluation, "MAX_CHECKED", 10)
+    teach_at_once(local, {f"level {level}": greys(level, 5) for level in range(20, 240, 9)})
+    samples, validate = [], evaluation.Candidate.validate
+    monkeypatch.setattr(
+        evaluation.Candidate, "validate", lambda *args: samples.append(args[1]) or validate(*args)
+    )
+    for level in (24, 60, 105, 150):
+        job = local.teach(f"between {level}", greys(level, 5))
+        assert 90 <= job["report_before"]["images"] <= 100
+    assert len(samples) == 4
+    assert samples[0].shots.keys() - samples[-1].shots.keys() - set(range(126, 131))  # old shots have left
+
+
 @pytest.mark.parametrize("name", LEVELS)
 def test_a_limit_guards_classes_outside_the_sample(local, monkeypatch, name):
     monkeypatch.setattr(evaluation, "MAX_VALIDATED", 30)
