@@ -2,12 +2,13 @@
 
 Both projects have the same classes, and each list is asked for the same page of both. Their
 images are tiny and their embeddings synthetic, so the times are those of everything but the backbone.
+A change of region stands for one of backbone too: it is the same job.
 """
 
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from pathlib import Path
@@ -32,6 +33,7 @@ from tests.support.processes import GMIE, Server, eventually
 
 BACKBONE = "colour"
 CLASSES = 100
+LISTING_COMMANDS = ("projects", "classes", "versions", "history", "suspects", "field", "inbox")
 PAGE = 100
 SMALL = (1000, 100)
 WAITING = 300
@@ -98,50 +100,65 @@ def time_changes(api: Api) -> Iterator[tuple[str, float]]:
     """Each until its job has ended."""
     classes = [each["id"] for each in api.items("/classes", limit=4)]
     images = [each["id"] for each in api.items("/images", limit=6)]
-    item = api.items("/inbox", limit=1)[0]["id"]
+    items = [each["id"] for each in api.items("/inbox", limit=4)]
+    webhook = {"url": f"{api.server.url}/nowhere", "events": ["drift.detected"]}
+    webhook_id = ok(api.post("/webhooks", json=webhook), 201)["id"]
 
     def five() -> dict[str, Any]:
         return {"files": parts("images", [photo() for _ in range(5)])}
 
-    for method, path, ids, body in [
+    def timed(method: str, path: str, ids: Sequence, body: dict[str, Any]) -> tuple[str, float]:
+        url = path.format(*ids) or api.itself
+        seconds = seconds_of(lambda: api.request(method, url, **body).raise_for_status())
+        return f"{method} P{path.replace('{}', '{id}')}", seconds
+
+    wait = {"params": {"wait": 3600}}
+    for change in [
         ("POST", "/predict", (), five()),
-        ("POST", "/classes", (), five() | {"data": {"name": "new"}}),
-        ("POST", "/classes/{}/images", classes[:1], five()),
-        ("POST", "/corrections", (), five() | {"data": {"name": "new"}}),
-        ("POST", "/negatives", (), five()),
-        ("POST", "/sessions", (), {"files": {"archive": zipped({"other/1.png": photo()})}}),
-        ("POST", "/inbox", (), five()),
-        ("POST", "/inbox/labels", (), {"json": {"labels": [{"ids": [item], "name": "new"}]}}),
-        ("PATCH", "/images/{}", images[:1], {"json": {"class_id": classes[1]}}),
-        ("DELETE", "/images/{}", images[1:2], {}),
-        ("POST", "/images/move", (), {"json": {"ids": images[2:4], "role": "test"}}),
-        ("POST", "/images/delete", (), {"json": {"ids": images[4:]}}),
+        ("POST", "/classes", (), wait | five() | {"data": {"name": "new"}}),
+        ("POST", "/classes/{}/images", classes[:1], wait | five()),
+        ("POST", "/corrections", (), wait | five() | {"data": {"name": "new"}}),
+        ("POST", "/negatives", (), wait | five()),
+        ("POST", "/sessions", (), wait | {"files": {"archive": zipped({"other/1.png": photo()})}}),
+        ("POST", "/inbox", (), wait | five()),
+        ("POST", "/inbox/labels", (), wait | {"json": {"labels": [{"ids": items[:1], "name": "new"}]}}),
+        ("POST", "/inbox/{}/feedback", items[1:2], {"json": {"name": "new"}}),
+        ("DELETE", "/inbox/{}", items[2:3], {}),
+        ("POST", "/inbox/erase", (), {"json": {"ids": items[3:]}}),
+        ("DELETE", "/inbox", (), {}),
+        ("POST", "/webhooks", (), {"json": webhook | {"url": f"{api.server.url}/elsewhere"}}),
+        ("DELETE", "/webhooks/{}", [webhook_id], {}),
+        ("PATCH", "", (), {"json": {"capture": "off"}}),
+        ("PATCH", "/images/{}", images[:1], wait | {"json": {"class_id": classes[1]}}),
+        ("DELETE", "/images/{}", images[1:2], wait),
+        ("POST", "/images/move", (), wait | {"json": {"ids": images[2:4], "role": "test"}}),
+        ("POST", "/images/delete", (), wait | {"json": {"ids": images[4:]}}),
         ("PATCH", "/classes/{}", classes[:1], {"json": {"name": "renamed"}}),
-        ("POST", "/classes/{}/restore", classes[:1], {}),
-        ("POST", "/classes/{}/merge", classes[2:3], {"json": {"into": classes[1]}}),
-        ("DELETE", "/classes/{}", classes[3:], {}),
-        ("POST", "/region", (), {"json": {"region": [0, 0, 0.5, 1]}}),
+        ("POST", "/classes/{}/restore", classes[:1], wait),
+        ("POST", "/classes/{}/merge", classes[2:3], wait | {"json": {"into": classes[1]}}),
+        ("DELETE", "/classes/{}", classes[3:], wait),
+        ("POST", "/region", (), wait | {"json": {"region": [0, 0, 0.5, 1]}}),
         ("POST", "/versions/{}/activate", [1], {}),
     ]:
-        at_once = path in ("/predict", "/versions/{}/activate") or (method, path) == ("PATCH", "/classes/{}")
-        started = time.perf_counter()
-        ok(api.request(method, path.format(*ids), params={} if at_once else {"wait": 3600}, **body))
-        yield f"{method} P{path.replace('{}', '{id}')}", time.perf_counter() - started
+        yield timed(*change)
 
 
 def time_commands(server: Server, folder: Path) -> Iterator[tuple[str, float]]:
     (picture := folder / "photo.png").write_bytes(photo())
     remote, local = ["--url", server.url], ["--data-dir", server.data_dir]
     for command in [
-        *([name, *remote] for name in ("projects", "classes", "versions", "history")),
+        *([name, *remote] for name in LISTING_COMMANDS),
         ["predict", picture, *remote],
+        ["export", folder / "model.onnx", *remote],
+        ["dataset", folder / "dataset.zip", *remote],
+        ["teach", picture, "--name", "by command", *remote],
         ["activate", 2, *remote],
         ["backup", folder / "backup.zip", *local],
         ["restore", folder / "backup.zip", "--data-dir", folder / "restored"],
         ["prune", "--dry-run", *local],
     ]:
         started = time.perf_counter()
-        subprocess.run([*GMIE, *map(str, command)], check=True, capture_output=True)
+        subprocess.run([*GMIE, *map(str, command)], check=True, stdout=subprocess.DEVNULL)
         yield f"gmie {command[0]}", time.perf_counter() - started
 
 
@@ -178,7 +195,8 @@ def measure(images: int, versions: int, repeats: int, everything: bool) -> dict[
             times = dict(time_reads(api, repeats))
             if everything:
                 times |= dict(time_changes(api)) | dict(time_commands(server, Path(folder)))
-            return times | dict(time_waiting(api, registry, repeats))
+            times |= dict(time_waiting(api, registry, repeats))
+            return times | {"DELETE P": seconds_of(lambda: api.delete(api.itself).raise_for_status())}
 
 
 def main(

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
 
-from gmie_core.vision.resnet import MEAN, STD
+from gmie_core.vision.encoders.resnet import MEAN, STD
 
 SHIFT = 1 / 8
 CUTOUT = 1 / 4
@@ -17,11 +17,12 @@ def standardise(pixels: Tensor) -> Tensor:
     return (pixels - mean) / std
 
 
-def augment(pixels: Tensor, min_zoom: float, generator: torch.Generator) -> Tensor:
+def augment(pixels: Tensor, min_zoom: float, generator: torch.Generator, side: int | None = None) -> Tensor:
     """Jitter the colours of uint8 [n, 3, s, s], standardise, crop, flip and cut a square out.
 
-    A crop's side is between `min_zoom` and 1 times the image's. Random numbers come from the CPU's
-    `generator`, so a seed gives the same views on every device.
+    A crop's side is between `min_zoom` and 1 times the image's, and is scaled to `side` pixels, or else to
+    the image's size. Random numbers come from the CPU's `generator`, so a seed gives the same views on every
+    device.
     """
     count, _, size, _ = pixels.shape
     draws = torch.rand(9, count, generator=generator).to(pixels.device)
@@ -39,8 +40,9 @@ def augment(pixels: Tensor, min_zoom: float, generator: torch.Generator) -> Tens
     # Shifts are whole pixels: an unzoomed crop then stays as sharp as the test images.
     reach = size * ((1 - zoom) / 2).clamp(min=SHIFT) + 0.5
     transform[:, :, 2] = ((2 * draws[5:7] - 1) * reach).round().T * 2 / size
-    images = grid_sample(images, affine_grid(transform, list(images.shape), False), align_corners=False)
+    side = side or size
+    images = grid_sample(images, affine_grid(transform, [count, 3, side, side], False), align_corners=False)
 
-    positions = torch.arange(size, device=pixels.device)
-    rows, columns = (positions - draws[7:9, :, None] * size).abs() < size * CUTOUT / 2
+    positions = torch.arange(side, device=pixels.device)
+    rows, columns = (positions - draws[7:9, :, None] * side).abs() < side * CUTOUT / 2
     return images.masked_fill(rows[:, None, :, None] & columns[:, None, None, :], 0)

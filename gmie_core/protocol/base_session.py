@@ -11,9 +11,10 @@ from PIL import Image
 from torch import Tensor
 
 from gmie_core.protocol.datasets import Dataset, ProtocolError, Sample
+from gmie_core.protocol.recipes import Recipe
 from gmie_core.protocol.schedule import BENCHMARKS, hold_out
-from gmie_core.protocol.training import BaseTraining, Recipe
-from gmie_core.vision.encoders.resnet import LAST_LAYER, MULTI_LAYER, is_trained, save_trained
+from gmie_core.protocol.training import BaseTraining
+from gmie_core.vision.encoders.resnet import FINE_TUNED, LAST_LAYER, MULTI_LAYER, is_trained, save_trained
 
 
 class BaseSession:
@@ -45,7 +46,7 @@ class BaseSession:
         folder.mkdir(parents=True, exist_ok=True)
         taught, held = hold_out(dataset, held_out, range(base_classes))
         samples = taught + held
-        pixels = _load_pixels(samples, recipe.input_size, track)
+        pixels = load_pixels(samples, recipe.input_size, track)
         labels = torch.tensor([sample.label for sample in samples])
         self._held_out = pixels[len(taught) :], labels[len(taught) :]
         checkpoint = folder / "unfinished" / "checkpoint.safetensors"
@@ -60,12 +61,13 @@ class BaseSession:
         epochs = [asdict(epoch) for epoch in self.training.history]
         record = self.data | {"recipe": asdict(recipe), "epochs": epochs}
         save_trained(self.folder / "last-layer", network, recipe.input_size, LAST_LAYER, record)
-        save_trained(self.folder, network, recipe.input_size, MULTI_LAYER[recipe.network], record)
+        descriptor = FINE_TUNED if recipe.pretrained else MULTI_LAYER[recipe.network]
+        save_trained(self.folder, network, recipe.input_size, descriptor, record)
         self.training.checkpoint.unlink()
         self.training.checkpoint.parent.rmdir()
 
 
-def _load_pixels(samples: list[Sample], size: int, track: Callable[..., Iterable]) -> Tensor:
+def load_pixels(samples: list[Sample], size: int, track: Callable[..., Iterable]) -> Tensor:
     """uint8 [n, 3, size, size], resized as the embedder will resize."""
     needed = len(samples) * 3 * size**2
     if needed > psutil.virtual_memory().available:

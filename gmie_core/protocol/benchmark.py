@@ -1,8 +1,9 @@
 """One whole benchmark: from a schedule and a backbone to a folder with the report."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from gmie_core.protocol.datasets import Dataset, ProtocolError
 from gmie_core.protocol.embeddings import Embeddings
@@ -25,16 +26,21 @@ def run_benchmark(
     *,
     names: bool = True,
     brief: bool = False,
+    methods: Sequence[str] = (),
 ) -> Results:
     """`track(items, description=...)` yields the items and may show progress.
 
     With `names`, a backbone that reads text is given the classes' names. A `brief` report has only gmie's own
-    variants, and no figures.
+    variants, and no figures. With `methods` it is brief, and has gmie and those.
     """
-    _refuse_leak(dataset, schedule, embedder)
-    folder.mkdir(parents=True, exist_ok=True)
+    brief = brief or bool(methods)
+    source = Path(embedder.name)
+    training = read_manifest(source)["training"] if is_trained(source) else None
+    if training and training["classes"] == dataset.classes:
+        _refuse_leak(source, training, schedule)
     class_names = ClassNames.embed(embedder, dataset.classes) if names else None
-    experiment = Experiment(schedule, seeds, class_names, embedder.device, brief=brief)
+    experiment = Experiment(schedule, seeds, class_names, embedder.device, brief=brief, chosen=methods)
+    folder.mkdir(parents=True, exist_ok=True)
     samples, cropped = experiment.samples()
     embeddings = Embeddings(embedder, samples, partial(track, description="Embedding"), cropped)
     results = experiment.run(embeddings, partial(track, description="Methods"))
@@ -50,6 +56,7 @@ def run_benchmark(
         seeds=seeds,
         names=class_names is not None,
         brief=brief,
+        training=training and {key: training[key] for key in ("recipe", "epochs")},
     )
     write_report(folder, setup, results)
     if not brief:
@@ -59,15 +66,9 @@ def run_benchmark(
     return results
 
 
-def _refuse_leak(dataset: Dataset, schedule: Schedule, embedder: Embedder) -> None:
+def _refuse_leak(folder: Path, training: dict[str, Any], schedule: Schedule) -> None:
     """A network trained on this data must have seen neither the new classes nor the scored images."""
-    folder = Path(embedder.name)
-    if (
-        not is_trained(folder)
-        or (training := read_manifest(folder)["training"])["classes"] != dataset.classes
-    ):
-        return
-    if min(schedule.new_classes, default=len(dataset.classes)) < training["base_classes"]:
+    if any(label < training["base_classes"] for label in schedule.new_classes):
         raise ProtocolError(
             f"{folder} was trained on the first {training['base_classes']} classes, so they cannot be new. "
             "Give train-base and bench the same --base-classes."

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gmie_core.method import Head
 from gmie_core.protocol.baselines import ClassMeans, FineTuning, LogisticRegression, NearestNeighbour, Teen
-from gmie_core.protocol.datasets import Sample
+from gmie_core.protocol.datasets import ProtocolError, Sample
 from gmie_core.protocol.embeddings import Embeddings, cropped_rows
 from gmie_core.protocol.metrics import Scores, Summary, confusion, score
 from gmie_core.protocol.schedule import Schedule
@@ -49,14 +49,24 @@ class Results:
 
 
 class Experiment:
-    """A `brief` one runs only gmie's own variants, and only with the schedule's number of shots."""
+    """A `brief` one runs the schedule's number of shots alone, with gmie's variants or those chosen."""
 
     def __init__(
-        self, schedule: Schedule, seeds: int, names: ClassNames | None, device: torch.device, *, brief: bool
+        self,
+        schedule: Schedule,
+        seeds: int,
+        names: ClassNames | None,
+        device: torch.device,
+        *,
+        brief: bool,
+        chosen: Sequence[str] = (),
     ) -> None:
         self.schedule, self.seeds, self.names, self.device = schedule, range(seeds), names, device
         own = [*OWN, *(NAMES if names else ())]
-        self.methods = own if brief else [*BASELINES, *own, *PAPER]
+        everything = [*BASELINES, *own, *PAPER]
+        if unknown := [name for name in chosen if name not in everything]:
+            raise ProtocolError(f"There is no method {unknown[0]!r}. Choose from: {'; '.join(everything)}.")
+        self.methods = list(dict.fromkeys([OURS, *chosen])) if chosen else own if brief else everything
         most = min((len(schedule.pools[label]) for label in schedule.new_classes), default=0)
         self.curve_shots = sorted({min(count, most) for count in CURVE_SHOTS}) if most and not brief else []
         self._base_classes = torch.tensor(schedule.classes[0])

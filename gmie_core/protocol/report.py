@@ -39,11 +39,13 @@ class Setup:
     seeds: int
     names: bool
     brief: bool
+    #: Of a backbone from `train-base`: its `recipe`, and the record of each of its `epochs`.
+    training: dict[str, Any] | None
 
 
 def headline(results: Results) -> list[str]:
     """The methods to show first: gmie and its rivals, or all there are if those were not run."""
-    return COMPARED if PLAIN in results.summaries else list(results.summaries)
+    return COMPARED if results.summaries.keys() >= set(COMPARED) else list(results.summaries)
 
 
 def write_report(folder: Path, setup: Setup, results: Results) -> None:
@@ -119,6 +121,9 @@ def _markdown(setup: Setup, results: Results) -> Iterable[str]:
     )
     if not setup.brief:
         yield from _comparisons(results, sessions)
+    elif baselines := [name for name in BASELINES if name in results.summaries]:
+        yield "## Accuracy in each session"
+        yield _session_table(results, [OURS, *baselines], sessions)
 
     if published := PUBLISHED.get(setup.dataset):
         yield "## Published figures"

@@ -1,11 +1,11 @@
-"""The paper's base session: a ResNet and a cosine classifier, trained by SGD on the base classes."""
+"""The paper's base session: a ResNet and a cosine classifier, trained on the base classes."""
 
 import hashlib
 import json
 import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
 import torch
@@ -19,50 +19,15 @@ from gmie_core.method.grassmann import orthonormal_basis
 from gmie_core.method.orthogonality import orthogonality_loss
 from gmie_core.protocol.augmentation import augment, standardise
 from gmie_core.protocol.datasets import ProtocolError
+from gmie_core.protocol.optimiser import Optimiser
+from gmie_core.protocol.recipes import Recipe
+from gmie_core.protocol.transfer_losses import contrastive_loss, separation
 from gmie_core.vision.encoders.resnet import build_network
 
-LOGIT_SCALE = 16
-WEIGHT_DECAY = 5e-4
-WARM_UP = 0.02
-
-
-@dataclass(frozen=True)
-class Recipe:
-    network: str
-    input_size: int
-    epochs: int
-    learning_rate: float
-    min_zoom: float
-    pretrained: bool = False
-    batch_size: int = 128
-    gml: float = 0.1
-    """The weight of the distance loss (Eq. 3)."""
-    orthogonality: float = 0.001
-    """The weight of the embedding loss (Eq. 5), which is summed over all layers."""
-    seed: int = 0
-
-
-RECIPES = {
-    "cifar100": Recipe("resnet20", 32, epochs=600, learning_rate=0.1, min_zoom=1.0),
-    "miniimagenet": Recipe("resnet18", 84, epochs=600, learning_rate=0.1, min_zoom=0.4),
-    "cub200": Recipe("resnet18", 224, epochs=120, learning_rate=0.004, min_zoom=0.5, pretrained=True),
-    "folders": Recipe("resnet18", 224, epochs=30, learning_rate=0.004, min_zoom=0.6, pretrained=True),
-}
-
-
-def choose_recipe(dataset: str, network: str | None, pretrained: bool | None) -> Recipe:
-    """The data set's recipe. Another network brings its own input size, and another start its own rate."""
-    recipe = RECIPES[dataset]
-    if network == "resnet20":
-        if pretrained:
-            raise ProtocolError(
-                "ResNet20 has no pretrained weights. Choose resnet18, or leave --pretrained out."
-            )
-        return RECIPES["cifar100"]
-    if pretrained is not None and pretrained != recipe.pretrained:
-        source = RECIPES["cub200" if pretrained else "miniimagenet"]
-        return replace(source, input_size=recipe.input_size, min_zoom=recipe.min_zoom)
-    return replace(recipe, network=network or recipe.network)
+#: The share of the run after which the crops have the full input size.
+FULL_SIZE_FROM = 0.9
+#: The contrastive loss sees one image in so many twice. All of them would double the cost of an epoch.
+PAIRED_EVERY = 4
 
 
 @dataclass(frozen=True)
@@ -84,13 +49,14 @@ class CosineClassifier(nn.Module):
         super().__init__()
         self.network = build_network(recipe.network, pretrained=recipe.pretrained)
         self.patterns = nn.Parameter(normalize(torch.randn(classes, self.network.width)))
+        self.logit_scale = recipe.logit_scale
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Map images [n, 3, s, s] to features [n, d] and logits [n, C]."""
         with torch.autocast(images.device.type, torch.bfloat16, enabled=has_bfloat16(images.device)):
             maps = self.network(images.contiguous(memory_format=torch.channels_last))
-        features = maps[-1].float().mean((2, 3))
-        return features, LOGIT_SCALE * normalize(features) @ normalize(self.patterns).T
+        features = maps[-1].mean((2, 3), dtype=torch.float32)
+        return features, self.logit_scale * normalize(features) @ normalize(self.patterns).T
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -121,9 +87,7 @@ class BaseTraining:
             torch.manual_seed(recipe.seed)
             self.model = CosineClassifier(recipe, int(labels.max()) + 1)
         self.model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.optimiser = torch.optim.SGD(
-            self.model.parameters(), momentum=0.9, nesterov=True, weight_decay=WEIGHT_DECAY, foreach=True
-        )
+        self.optimiser = Optimiser(self.model, recipe)
         self.history: list[Epoch] = []
         if checkpoint.exists():
             self._resume()
@@ -152,34 +116,41 @@ class BaseTraining:
         recipe, done, started = self.recipe, len(self.history), time.monotonic()
         generator = torch.Generator().manual_seed(recipe.seed * 1_000_003 + done)
         order = torch.randperm(len(self.labels), generator=generator).to(self.labels.device)
-        weights = [weight for weight in self.model.parameters() if weight.ndim > 1]
         totals = torch.zeros(4, device=self.labels.device)
         self.model.train()
         for step, rows in enumerate(order.tensor_split(self.steps)):
             progress = (done + (step + 0.5) / self.steps) / recipe.epochs
-            rate = min(progress / WARM_UP, 1) * (1 + math.cos(math.pi * progress)) / 2
-            self.optimiser.param_groups[0]["lr"] = recipe.learning_rate * rate
-
-            labels = self.labels[rows]
-            features, logits = self.model(augment(self.pixels[rows], recipe.min_zoom, generator))
-            entropy = cross_entropy(logits, labels)
-            distance = distance_loss(features, orthonormal_basis(self.model.patterns[..., None])[labels])
-            embedding = torch.stack([orthogonality_loss(weight.flatten(1)) for weight in weights]).sum()
-            self.optimiser.zero_grad()
-            (entropy + recipe.gml * distance + recipe.orthogonality * embedding).backward()
-            self.optimiser.step()
-
-            accuracy = 100 * (logits.argmax(1) == labels).float().mean()
-            totals += torch.stack([entropy, distance, embedding, accuracy]).detach()
+            loss, terms = self._loss(rows, recipe.crop_scale if progress < FULL_SIZE_FROM else 1, generator)
+            self.optimiser.step(loss, progress)
+            totals += terms
             on_step()
         mean_entropy, mean_distance, mean_embedding, mean_accuracy = (totals / self.steps).tolist()
         seconds = time.monotonic() - started
         return Epoch(done + 1, mean_entropy, mean_distance, mean_embedding, mean_accuracy, seconds)
 
+    def _loss(self, rows: Tensor, scale: float, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """For views of those rows [n], `scale` times the input size. Also what an `Epoch` records [4]."""
+        recipe, model = self.recipe, self.model
+        pairs = len(rows) // PAIRED_EVERY if recipe.contrast else 0
+        rows = torch.cat([rows, rows[:pairs]])
+        labels, side = self.labels[rows], round(scale * self.pixels.shape[-1])
+        features, logits = model(augment(self.pixels[rows], recipe.min_zoom, generator, side))
+        entropy = cross_entropy(logits, labels)
+        distance = distance_loss(features, orthonormal_basis(model.patterns[..., None])[labels])
+        matrices = (weight.flatten(1) for weight in model.parameters() if weight.ndim > 1)
+        embedding = torch.stack([orthogonality_loss(matrix) for matrix in matrices]).sum()
+        cosines = normalize(features) @ normalize(features).T
+        loss = entropy + recipe.gml * distance + recipe.orthogonality * embedding
+        if recipe.pull:
+            loss = loss + recipe.pull * separation(cosines, labels)
+        if pairs:
+            loss = loss + recipe.contrast * contrastive_loss(recipe.logit_scale * cosines, pairs)
+        accuracy = 100 * (logits.argmax(1) == labels).float().mean()
+        return loss, torch.stack([entropy, distance, embedding, accuracy]).detach()
+
     def _save(self) -> None:
         tensors = self.model.state_dict() | {
-            f"momentum.{name}": self.optimiser.state[weight]["momentum_buffer"]
-            for name, weight in self.model.named_parameters()
+            f"momentum.{name}": momentum for name, momentum in self.optimiser.momentum().items()
         }
         history = [asdict(epoch) for epoch in self.history]
         self.checkpoint.parent.mkdir(parents=True, exist_ok=True)
@@ -194,11 +165,13 @@ class BaseTraining:
     def _resume(self) -> None:
         with safe_open(self.checkpoint, "pt") as file:
             metadata = file.metadata()
-        identity = json.loads(metadata["identity"])
+        unstated = {field.name: field.default for field in fields(Recipe)}
+        identity = unstated | json.loads(metadata["identity"])
         if changed := [key for key, value in self.identity.items() if identity.get(key) != value]:
             raise ProtocolError(
                 f"{self.checkpoint.parent} holds a run with other settings ({', '.join(changed)}). "
-                "Repeat its settings to resume it, or choose another output folder."
+                "Repeat its settings to resume it, with --paper if it followed that recipe, or choose "
+                "another output folder."
             )
         self.history = [Epoch(**epoch) for epoch in json.loads(metadata["history"])]
         if len(self.history) > self.recipe.epochs:
@@ -207,7 +180,5 @@ class BaseTraining:
                 "Ask for at least as many, or choose another output folder."
             )
         tensors = load_file(self.checkpoint)
-        for name, weight in self.model.named_parameters():
-            momentum = torch.empty_like(weight).copy_(tensors.pop(f"momentum.{name}"))
-            self.optimiser.state[weight]["momentum_buffer"] = momentum
+        self.optimiser.restore({name: tensors.pop(f"momentum.{name}") for name in self.optimiser.weights})
         self.model.load_state_dict(tensors)

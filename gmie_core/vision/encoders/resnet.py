@@ -10,7 +10,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d, normalize
+from torch.nn.functional import adaptive_avg_pool2d, interpolate, normalize
 
 from gmie_core.vision.encoders.network import Network
 from gmie_core.vision.errors import BackboneError
@@ -47,7 +47,8 @@ def build_network(name: str, *, pretrained: bool = False) -> ResNet:
 
     if name == "resnet18":
         source: Any = timm.create_model("resnet18.tv_in1k", pretrained=pretrained)
-        stem = nn.Sequential(source.conv1, source.bn1, source.act1, source.maxpool)
+        # ReLU and pooling commute, and after the pooling there is a quarter as much to do.
+        stem = nn.Sequential(source.conv1, source.bn1, source.maxpool, source.act1)
         return ResNet(name, stem, [*source.layer1, *source.layer2, *source.layer3, *source.layer4], 512)
     if name != "resnet20":
         raise ValueError(f"There is no network {name!r}. Choose resnet20 or resnet18.")
@@ -71,19 +72,22 @@ def build_network(name: str, *, pretrained: bool = False) -> ResNet:
 class Descriptor:
     """An embedding: the map of each (block, grid), averaged in grid x grid cells and scaled to unit length.
 
-    With `mirror` it is the mean for the image and its mirror image.
+    It is the mean over the image enlarged by each of `zooms`, and with `mirror` over their mirror images too.
     """
 
     parts: Sequence[tuple[int, int]]
     mirror: bool
+    zooms: Sequence[float] = (1,)
 
 
 LAST_LAYER = Descriptor([(-1, 1)], mirror=False)
 # The last block keeps little beyond what tells the base classes apart; earlier ones serve new classes.
 MULTI_LAYER = {
-    "resnet20": Descriptor([(2, 2), (5, 2), (6, 2), (7, 2), (8, 1)], mirror=True),
-    "resnet18": Descriptor([(5, 1), (6, 1), (7, 1)], mirror=True),
+    "resnet20": Descriptor([(2, 2), (5, 2), (6, 2), (7, 2), (8, 1)], mirror=True, zooms=[1, 1.25]),
+    "resnet18": Descriptor([(3, 2), (5, 2), (6, 1), (7, 1)], mirror=True, zooms=[4 / 3]),
 }
+#: For a ResNet18 that started from ImageNet's weights, whose last blocks already serve other classes.
+FINE_TUNED = Descriptor([(5, 1), (6, 1), (7, 1)], mirror=True)
 
 
 class Describer(nn.Module):
@@ -93,9 +97,13 @@ class Describer(nn.Module):
         self.descriptor = descriptor
 
     def forward(self, images: Tensor) -> Tensor:
+        views = [
+            images if zoom == 1 else interpolate(images, round(zoom * images.shape[3]), mode="bicubic")
+            for zoom in self.descriptor.zooms
+        ]
         if self.descriptor.mirror:
-            return (self._describe(images) + self._describe(images.flip(3))) / 2
-        return self._describe(images)
+            views += [view.flip(3) for view in views]
+        return torch.stack([self._describe(view) for view in views]).mean(0)
 
     def _describe(self, images: Tensor) -> Tensor:
         maps = self.network(images)

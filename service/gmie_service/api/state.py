@@ -11,10 +11,10 @@ import torch
 from fastapi import Depends, Path, Request
 
 from gmie_core.vision.errors import CudaFaultError, CudaUnusableError
+from gmie_service.allocator import return_large_buffers
 from gmie_service.backbones import Backbones
 from gmie_service.dispatch import Dispatcher
 from gmie_service.errors import OutageError, UnavailableError
-from gmie_service.inference.allocator import return_large_buffers
 from gmie_service.inference.models import Models
 from gmie_service.inference.predictor import Predictor
 from gmie_service.inference.recorder import Recorder

@@ -47,6 +47,9 @@ def bench(
     brief: Annotated[
         bool, typer.Option("--brief", help="Run only gmie's variants, and draw no figures.")
     ] = False,
+    method: Annotated[
+        list[str] | None, typer.Option(help="Run only gmie and this row of the report. May be repeated.")
+    ] = None,
     runtime: Annotated[Literal["auto", "torch"], typer.Option(help="'torch' is eager float32.")] = "auto",
     device: Device = "auto",
     threads: Threads = None,
@@ -81,7 +84,9 @@ def bench(
         )
         torch.set_num_threads(threads or available_cores())
         embedder = load_embedder(backbone, device=device, runtime=runtime, threads=threads)
-        results = run_benchmark(images, schedule, embedder, seeds, output, track, names=names, brief=brief)
+        results = run_benchmark(
+            images, schedule, embedder, seeds, output, track, names=names, brief=brief, methods=method or ()
+        )
     except (ProtocolError, BackboneError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from error

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 from rich.progress import Progress
 
+from gmie_service.allocator import keep_large_buffers
 from gmie_service.cli.bench import DataFolder, DatasetName, Device, Threads
 
 
@@ -14,6 +15,7 @@ def train_base(
     dataset: DatasetName,
     data: DataFolder,
     output: Annotated[Path, typer.Option(help="The backbone's folder. An unfinished run there resumes.")],
+    paper: Annotated[bool, typer.Option("--paper", help="Follow the paper's recipe, not gmie's.")] = False,
     network: Literal["resnet20", "resnet18"] | None = None,
     pretrained: Annotated[
         bool | None, typer.Option("--pretrained/--scratch", help="Start ResNet18 from ImageNet weights.")
@@ -44,7 +46,7 @@ def train_base(
 
     from gmie_core.protocol.base_session import BaseSession
     from gmie_core.protocol.datasets import ProtocolError, load_dataset
-    from gmie_core.protocol.training import choose_recipe
+    from gmie_core.protocol.recipes import choose_recipe
     from gmie_core.vision.cores import available_cores
     from gmie_core.vision.errors import BackboneError
     from gmie_core.vision.runtimes.devices import resolve_device
@@ -59,8 +61,9 @@ def train_base(
         "seed": seed,
     }
     torch.set_num_threads(threads or available_cores())
+    keep_large_buffers()
     try:
-        recipe = choose_recipe(dataset, network, pretrained)
+        recipe = choose_recipe(dataset, network, pretrained, paper=paper)
         recipe = replace(recipe, **{name: value for name, value in options.items() if value is not None})
         images, target = load_dataset(dataset, data), resolve_device(device)
         for note in images.notes:

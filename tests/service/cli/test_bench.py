@@ -20,7 +20,13 @@ def run(tmp_path, monkeypatch):
     monkeypatch.setenv("GMIE_CACHE_DIR", str(tmp_path / "cache"))
     torch.manual_seed(0)
     network = tmp_path / "[b]net|1"
-    record = {"classes": list("abcdef"), "base_classes": 4, "held_out": 1}
+    record = {
+        "classes": list("abcdef"),
+        "base_classes": 4,
+        "held_out": 1,
+        "recipe": {"seed": 7},
+        "epochs": [],
+    }
     save_trained(network, build_network("resnet20"), 32, LAST_LAYER, record)
     app = typer.Typer()
     app.command()(bench)
@@ -71,6 +77,7 @@ def test_each_benchmark_runs_on_its_real_layout_and_index_list(tmp_path, run, na
         (["--base-classes", 3], "they cannot be new"),
         (["--base-classes", 4, "--held-out", 2], "cannot be held out"),
         (["--base-classes", 7], "has 6 classes"),
+        (["--base-classes", 4, "--method", "plain"], "Choose from: Class means; "),
         (["--shots-from", "missing.tsv"], "missing.tsv"),
         (["--backbone", "no such thing"], "There is no backbone"),
     ],
@@ -92,6 +99,16 @@ def test_all_classes_can_be_taught_in_one_session_of_a_few_shots(tmp_path, run, 
     assert (report["methods"].keys() == OWN.keys()) == bool(options)
     figures = re.findall(r"\]\((.+)\)", (tmp_path / "report/report.md").read_text())
     assert set(figures) == {path.name for path in (tmp_path / "report").glob("*.png")}
+
+
+def test_chosen_methods_run_beside_gmie_and_the_report_says_how_the_network_was_trained(tmp_path, run):
+    data = layouts.write_folders(tmp_path / "data")
+    result = run("folders", data, "--base-classes", 4, "--method", "Plain session", "--method", "TEEN")
+    assert result.exit_code == 0, result.output
+    report = report_in(tmp_path)
+    assert list(report["methods"]) == ["gmie", "Plain session", "TEEN"]
+    assert report["setup"]["training"] == {"recipe": {"seed": 7}, "epochs": []}
+    assert (tmp_path / "report/report.md").read_text().count("| TEEN |") == 2
 
 
 def test_an_image_that_is_missing_is_named(tmp_path, run):

@@ -1,1 +1,0 @@
-from gmie_core.vision.encoders.resnet import *  # noqa: F403
