@@ -158,7 +158,7 @@ def time_commands(server: Server, folder: Path) -> Iterator[tuple[str, float]]:
         ["prune", "--dry-run", *local],
     ]:
         started = time.perf_counter()
-        subprocess.run([*GMIE, *map(str, command)], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([*GMIE, *map(str, command)], check=True, capture_output=True)
         yield f"gmie {command[0]}", time.perf_counter() - started
 
 

@@ -1,20 +1,15 @@
 """Checks uploaded images one at a time and writes them to a provisional folder of the blob store."""
 
 import re
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from gmie_core.vision.decoding import ImageError, ImageTooLargeError, decode_image
 from gmie_service.errors import InvalidError, ServiceError, TooLargeError
 from gmie_service.registry import Registry, garbage
-from gmie_service.registry.blobs import BlobStore, checksum, new_upload_folder
+from gmie_service.registry.blobs import BlobWriter, checksum, new_upload_folder
 from gmie_service.registry.plans import StoredFile
-from gmie_service.settings import MB
 
-WRITERS = 8
-MAX_BYTES_IN_FLIGHT = 64 * MB
 #: Checking needs every byte of an image read, but no detail.
 CHECK_SIZE = 32
 
@@ -42,30 +37,26 @@ def too_many_bytes(size: int, limit: int) -> ImageTooLargeError:
 
 
 class Stage:
-    def __init__(self, blobs: BlobStore, folder: str, writers: ThreadPoolExecutor) -> None:
+    def __init__(self, writer: BlobWriter, folder: str) -> None:
         self.folder = folder
-        self._blobs, self._writers = blobs, writers
+        self._writer = writer
         self._count = 0
-        self._writes: deque[tuple[Future[None], int]] = deque()
 
     def add(self, filename: str, data: bytes) -> StoredFile:
         """Raises ImageError unless the whole image decodes."""
         decode_image(data, CHECK_SIZE)
         self._count += 1
         file = StoredFile(filename, f"{self.folder}/{self._count}", checksum(data), len(data))
-        self._writes.append((self._writers.submit(self._blobs.put, file.blob_key, data), file.size))
-        while len(self._writes) > 2 * WRITERS or sum(size for _, size in self._writes) > MAX_BYTES_IN_FLIGHT:
-            self._writes.popleft()[0].result()
+        self._writer.put(file.blob_key, data)
         return file
 
     def flush(self) -> None:
-        while self._writes:
-            self._writes.popleft()[0].result()
+        self._writer.flush()
 
 
 @contextmanager
 def staging(registry: Registry, project_id: str) -> Iterator[Stage]:
     """Nothing that is staged remains, unless `teaching.teach` commits it inside the block."""
     folder = new_upload_folder(project_id)
-    with garbage.provisional(registry, folder), ThreadPoolExecutor(WRITERS, "gmie-store") as writers:
-        yield Stage(registry.blobs, folder, writers)
+    with garbage.provisional(registry, folder), BlobWriter(registry.blobs) as writer:
+        yield Stage(writer, folder)

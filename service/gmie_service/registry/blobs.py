@@ -3,17 +3,23 @@
 import hashlib
 import os
 import re
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from gmie_service.errors import DamagedError, DiskFullError, OutageError, is_disk_full
 from gmie_service.registry.ids import new_token
+from gmie_service.settings import MB
 
 PROJECTS = "projects"
+WRITERS = 8
+MAX_BYTES_IN_FLIGHT = 64 * MB
 
 
 def checksum(data: bytes) -> str:
@@ -91,6 +97,32 @@ class BlobStore:
                     self._files.rm(path, recursive=True)
                     if self._files.exists(path):  # s3fs drops the errors of single keys
                         raise PermissionError(f"it did not delete '{key}'")
+
+
+class BlobWriter:
+    """Writes several blobs at a time, since a write mostly waits for the disk or the network.
+
+    Only `flush` says that all are stored. No write outlasts the `with` block.
+    """
+
+    def __init__(self, blobs: BlobStore) -> None:
+        self._blobs, self._threads = blobs, ThreadPoolExecutor(WRITERS, "gmie-store")
+        self._writes: deque[tuple[Future[None], int]] = deque()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._threads.shutdown()
+
+    def put(self, key: str, data: bytes) -> None:
+        self._writes.append((self._threads.submit(self._blobs.put, key, data), len(data)))
+        while len(self._writes) > 2 * WRITERS or sum(size for _, size in self._writes) > MAX_BYTES_IN_FLIGHT:
+            self._writes.popleft()[0].result()
+
+    def flush(self) -> None:
+        while self._writes:
+            self._writes.popleft()[0].result()
 
 
 @contextmanager

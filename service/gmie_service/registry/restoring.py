@@ -22,7 +22,7 @@ from sqlalchemy.orm import Session
 from gmie_service.errors import ConflictError, DamagedError, InvalidError
 from gmie_service.registry import Registry, garbage, jobs, schema, tables
 from gmie_service.registry.backup import FORMAT, HEADER, ROWS_AT_ONCE, Track, backed_up, checksums
-from gmie_service.registry.blobs import PROJECTS, BlobStore, checksum, is_blob_key
+from gmie_service.registry.blobs import PROJECTS, BlobStore, BlobWriter, checksum, is_blob_key
 from gmie_service.registry.database import Database
 
 
@@ -79,11 +79,12 @@ def restore(registry: Registry, source: Path, track: Track = iter) -> list[str]:
         with scratch.read() as rows:
             wanted = {key: digest for key, digest in checksums(rows).items() if key not in backup.damaged}
             added = _keys_to_add(registry, wanted)
-            with garbage.provisional(registry, *added):
+            with garbage.provisional(registry, *added), BlobWriter(registry.blobs) as writer:
                 for key in track(list(wanted)):
                     data = backup.blob(key, wanted[key])
                     if key in added or not _is_whole(registry.blobs, key, wanted[key]):
-                        registry.blobs.put(key, data)
+                        writer.put(key, data)
+                writer.flush()
                 with registry.database.write(patience=None) as session:
                     _replace_rows(session, rows)
                     garbage.keep(session, *added)
