@@ -1,16 +1,19 @@
 """What a delete leaves behind, and projects whose stored files can no longer be read."""
 
 import json
+import threading
 
 import pytest
 from sqlalchemy import delete
 
+from gmie_service.api.routes import projects as project_routes
 from gmie_service.registry import backup, garbage, projects, tables, versions
 from gmie_service.registry.ids import parse_id, public_id
 from gmie_service.weights import load_state
 from tests.support.api import WAIT, Api, ok, parts
 from tests.support.local_service import LocalService, local, local_service, photo, photos  # noqa: F401
 from tests.support.pictures import zipped
+from tests.support.processes import eventually
 
 # ruff: noqa: F811
 
@@ -41,6 +44,21 @@ def test_a_deleted_class_leaves_the_weights_of_older_versions_with_those_merged_
     ok(local.post("/versions/3/activate"))
     local.teach("D", photos(3))
     assert local.best([photo(1, 50), photo(3, 50)]) == ["B", "D"]
+
+
+def test_deleting_a_project_replies_before_a_slow_store_has_erased_its_files(local, monkeypatch):
+    local.teach("A", photos(0))
+    registry, replied = local.server.registry, threading.Event()
+    with registry.database.read() as session:
+        folder = local.server.data_dir / "blobs/projects" / projects.named(session, local.project).id
+    remove = registry.blobs.remove
+    monkeypatch.setattr(registry.blobs, "remove", lambda key: replied.wait(60) and remove(key))
+    monkeypatch.setattr(project_routes, "ERASING_SECONDS", 0.1)
+    with local.server.held():
+        assert local.delete(local.itself).status_code == 204
+        assert folder.exists()
+        replied.set()
+        eventually(lambda: not folder.exists())
 
 
 def test_a_delete_takes_its_file_names_out_of_old_jobs_and_leaves_others(local):

@@ -1,5 +1,6 @@
 """Projects. Each is one classifier: a backbone, classes and versions."""
 
+import threading
 from contextlib import suppress
 
 from fastapi import Response
@@ -16,6 +17,9 @@ from gmie_service.api.schemas.projects import BackboneChange, NewProject, Projec
 from gmie_service.api.state import TheProject, TheService
 from gmie_service.errors import InvalidError, OutageError
 from gmie_service.registry import garbage, projects, relearning
+
+#: How long a delete waits for the files to go. Those of a large project take minutes, and go after the reply.
+ERASING_SECONDS = 10
 
 router = guarded_router("/v1/projects", "projects")
 
@@ -88,5 +92,11 @@ def delete_project(service: TheService, project: TheProject) -> None:
     """Erase it for good, with its images, versions, jobs and keys."""
     with service.database.write() as session:
         projects.erase(session, project.id)
-    with suppress(OutageError):  # then the sweeper does it
-        garbage.collect(service.registry)
+
+    def erase_files() -> None:
+        with suppress(OutageError):  # then the sweeper does it
+            garbage.collect(service.registry)
+
+    erasing = threading.Thread(target=erase_files, name="gmie-erase", daemon=True)
+    erasing.start()
+    erasing.join(ERASING_SECONDS)
