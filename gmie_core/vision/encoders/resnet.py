@@ -84,7 +84,7 @@ LAST_LAYER = Descriptor([(-1, 1)], mirror=False)
 # The last block keeps little beyond what tells the base classes apart; earlier ones serve new classes.
 MULTI_LAYER = {
     "resnet20": Descriptor([(2, 2), (5, 2), (6, 2), (7, 2), (8, 1)], mirror=True, zooms=[1, 1.25]),
-    "resnet18": Descriptor([(3, 2), (5, 2), (6, 1), (7, 1)], mirror=True, zooms=[4 / 3]),
+    "resnet18": Descriptor([(3, 2), (5, 2), (6, 1), (7, 1)], mirror=True, zooms=[8 / 7]),
 }
 #: For a ResNet18 that started from ImageNet's weights, whose last blocks already serve other classes.
 FINE_TUNED = Descriptor([(5, 1), (6, 1), (7, 1)], mirror=True)

@@ -63,9 +63,12 @@ def bench(
     from gmie_core.protocol.schedule import make_schedule
     from gmie_core.vision.cores import available_cores
     from gmie_core.vision.embedding import load_embedder
+    from gmie_core.vision.encoders.resnet import is_trained
     from gmie_core.vision.errors import BackboneError
     from gmie_service.logs import configure_logging
 
+    if is_trained(Path(backbone)):  # or a folder named resnet18 would be taken for timm's pretrained one
+        backbone = str(Path(backbone).resolve())
     configure_logging("info")
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     try:

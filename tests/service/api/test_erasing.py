@@ -52,9 +52,9 @@ def test_deleting_a_project_replies_before_a_slow_store_has_erased_its_files(loc
     with registry.database.read() as session:
         folder = local.server.data_dir / "blobs/projects" / projects.named(session, local.project).id
     remove = registry.blobs.remove
-    monkeypatch.setattr(registry.blobs, "remove", lambda key: replied.wait(60) and remove(key))
     monkeypatch.setattr(project_routes, "ERASING_SECONDS", 0.1)
     with local.server.held():
+        monkeypatch.setattr(registry.blobs, "remove", lambda key: replied.wait(60) and remove(key))
         assert local.delete(local.itself).status_code == 204
         assert folder.exists()
         replied.set()

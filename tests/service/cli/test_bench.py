@@ -111,6 +111,15 @@ def test_chosen_methods_run_beside_gmie_and_the_report_says_how_the_network_was_
     assert (tmp_path / "report/report.md").read_text().count("| TEEN |") == 2
 
 
+def test_a_trained_folder_named_like_a_pretrained_model_is_the_one_that_is_scored(tmp_path, run, monkeypatch):
+    (tmp_path / "[b]net|1").rename(tmp_path / "resnet18")
+    monkeypatch.chdir(tmp_path)
+    data = layouts.write_folders(tmp_path / "data")
+    result = run("folders", data, "--base-classes", 4, "--backbone", "resnet18", "--method", "gmie")
+    assert result.exit_code == 0, result.output
+    assert report_in(tmp_path)["setup"]["backbone"]["dimension"] == 64
+
+
 def test_an_image_that_is_missing_is_named(tmp_path, run):
     data = layouts.write_mini_imagenet(tmp_path)
     missing = sorted(data.rglob("*.jpg"))[0]
