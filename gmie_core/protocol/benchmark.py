@@ -25,6 +25,7 @@ def run_benchmark(
     track: Callable[..., Iterable],
     *,
     names: bool = True,
+    crops: bool = True,
     brief: bool = False,
     methods: Sequence[str] = (),
 ) -> Results:
@@ -42,7 +43,9 @@ def run_benchmark(
     experiment = Experiment(schedule, seeds, class_names, embedder.device, brief=brief, chosen=methods)
     folder.mkdir(parents=True, exist_ok=True)
     samples, cropped = experiment.samples()
-    embeddings = Embeddings(embedder, samples, partial(track, description="Embedding"), cropped)
+    embeddings = Embeddings(
+        embedder, samples, partial(track, description="Embedding"), cropped if crops else ()
+    )
     results = experiment.run(embeddings, partial(track, description="Methods"))
     setup = Setup(
         dataset=dataset.name,
@@ -55,6 +58,7 @@ def run_benchmark(
         held_out=schedule.held_out > 0,
         seeds=seeds,
         names=class_names is not None,
+        crops=crops,
         brief=brief,
         training=training and {key: training[key] for key in ("recipe", "epochs")},
     )

@@ -46,16 +46,16 @@ class Embeddings:
             sample: hashlib.sha256(sample.read()).hexdigest() for sample in dict.fromkeys(samples)
         }
         self._whole = self._load(self._digests, None)
-        cropped = list(cropped)
-        self._crops = [self._load(cropped, view) for view in CROPS]
+        self._cropped = dict.fromkeys(cropped)
+        self._crops = [self._load(self._cropped, view) for view in CROPS]
 
     def of(self, samples: Sequence[Sample]) -> tuple[Tensor, Tensor]:
         """The embeddings [n, d] and labels [n] of samples that were given at the start."""
         return self._combined(self._whole, samples), torch.tensor([sample.label for sample in samples])
 
     def crops(self, session: Sequence[Sample]) -> dict[int, Tensor]:
-        """The embedded crops [v, d] for each of the session's `cropped_rows`."""
-        if not (rows := cropped_rows(session)):
+        """The embedded crops [v, d] for those of the session's `cropped_rows` that were to be cropped."""
+        if not (rows := [row for row in cropped_rows(session) if session[row] in self._cropped]):
             return {}
         views = [self._combined(view, [session[row] for row in rows]) for view in self._crops]
         return dict(zip(rows, torch.stack(views, 1), strict=True))

@@ -38,6 +38,7 @@ class Setup:
     held_out: bool
     seeds: int
     names: bool
+    crops: bool
     brief: bool
     #: Of a backbone from `train-base`: its `recipe`, and the record of each of its `epochs`.
     training: dict[str, Any] | None
@@ -95,6 +96,7 @@ def _markdown(setup: Setup, results: Results) -> Iterable[str]:
                 f"{setup.scored_images:,} {'held-out training' if setup.held_out else 'test'} images",
             ],
             ["Class names", "used" if setup.names else "not used"],
+            ["Crops of the shots", "used" if setup.crops else "not used"],
             ["Seeds", str(setup.seeds)],
         ]
     )

@@ -78,12 +78,16 @@ class Descriptor:
     parts: Sequence[tuple[int, int]]
     mirror: bool
     zooms: Sequence[float] = (1,)
+    #: The length of the last part.
+    last_weight: float = 1
 
 
 LAST_LAYER = Descriptor([(-1, 1)], mirror=False)
 # The last block keeps little beyond what tells the base classes apart; earlier ones serve new classes.
 MULTI_LAYER = {
-    "resnet20": Descriptor([(2, 2), (5, 2), (6, 2), (7, 2), (8, 1)], mirror=True, zooms=[1, 1.25]),
+    "resnet20": Descriptor(
+        [(2, 2), (5, 2), (6, 2), (7, 2), (8, 1)], mirror=True, zooms=[1, 1.25], last_weight=3
+    ),
     "resnet18": Descriptor([(3, 2), (5, 2), (6, 1), (7, 1)], mirror=True, zooms=[8 / 7]),
 }
 #: For a ResNet18 that started from ImageNet's weights, whose last blocks already serve other classes.
@@ -108,7 +112,8 @@ class Describer(nn.Module):
     def _describe(self, images: Tensor) -> Tensor:
         maps = self.network(images)
         cells = [adaptive_avg_pool2d(maps[block], grid) for block, grid in self.descriptor.parts]
-        return torch.cat([normalize(part.flatten(1)) for part in cells], 1)
+        *earlier, last = (normalize(part.flatten(1)) for part in cells)
+        return torch.cat([*earlier, self.descriptor.last_weight * last], 1)
 
 
 def save_trained(

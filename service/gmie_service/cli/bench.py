@@ -44,6 +44,7 @@ def bench(
     names: Annotated[
         bool, typer.Option(help="Use class names as evidence, if the backbone reads text.")
     ] = True,
+    crops: Annotated[bool, typer.Option(help="Add crops of the shots, as the service does.")] = True,
     brief: Annotated[
         bool, typer.Option("--brief", help="Run only gmie's variants, and draw no figures.")
     ] = False,
@@ -88,7 +89,16 @@ def bench(
         torch.set_num_threads(threads or available_cores())
         embedder = load_embedder(backbone, device=device, runtime=runtime, threads=threads)
         results = run_benchmark(
-            images, schedule, embedder, seeds, output, track, names=names, brief=brief, methods=method or ()
+            images,
+            schedule,
+            embedder,
+            seeds,
+            output,
+            track,
+            names=names,
+            crops=crops,
+            brief=brief,
+            methods=method or (),
         )
     except (ProtocolError, BackboneError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)

@@ -17,8 +17,8 @@ def test_a_descriptor_is_the_mean_over_its_zooms_and_their_mirror_images():
     network = resnet.build_network("resnet20").eval()
     larger = interpolate(IMAGES, 48, mode="bicubic")
     expected = sum(last_block(network, view) for view in (IMAGES, IMAGES.flip(3), larger, larger.flip(3))) / 4
-    descriptor = resnet.Descriptor([(-1, 1)], mirror=True, zooms=[1, 1.5])
-    torch.testing.assert_close(resnet.Describer(network, descriptor)(IMAGES), expected)
+    descriptor = resnet.Descriptor([(-1, 1)], mirror=True, zooms=[1, 1.5], last_weight=3)
+    torch.testing.assert_close(resnet.Describer(network, descriptor)(IMAGES), 3 * expected)
 
 
 def test_a_backbone_of_the_first_release_names_no_zoom_and_gets_none(tmp_path):

@@ -120,6 +120,15 @@ def test_a_trained_folder_named_like_a_pretrained_model_is_the_one_that_is_score
     assert report_in(tmp_path)["setup"]["backbone"]["dimension"] == 64
 
 
+@pytest.mark.parametrize(("option", "views"), [("--crops", 4), ("--no-crops", 1)])
+def test_crops_can_be_left_out(tmp_path, run, option, views):
+    data = layouts.write_folders(tmp_path / "data")
+    result = run("folders", data, "--base-classes", 4, "--seeds", 1, "--method", "gmie", option)
+    assert result.exit_code == 0, result.output
+    assert len(list((tmp_path / "cache/embeddings").iterdir())) == views
+    assert report_in(tmp_path)["setup"]["crops"] == (views > 1)
+
+
 def test_an_image_that_is_missing_is_named(tmp_path, run):
     data = layouts.write_mini_imagenet(tmp_path)
     missing = sorted(data.rglob("*.jpg"))[0]
