@@ -51,16 +51,18 @@ OWN = PAPER | {
 def choose_recipe(
     dataset: str, network: str | None, pretrained: bool | None, *, paper: bool = False
 ) -> Recipe:
-    """The data set's recipe. Another network brings its own input size, and another start its own rate."""
-    recipes = PAPER if paper else OWN
-    recipe = recipes[dataset]
+    """The data set's recipe. Another network brings its own input size, and another start its own rate.
+
+    Those come from the paper's recipes: gmie's count on 30,000 images, and are too short for a small folder.
+    """
+    recipe = (PAPER if paper else OWN)[dataset]
     if network == "resnet20":
         if pretrained:
             raise ProtocolError(
                 "ResNet20 has no pretrained weights. Choose resnet18, or leave --pretrained out."
             )
-        return recipes["cifar100"]
+        return recipe if dataset == "cifar100" else PAPER["cifar100"]
     if pretrained is not None and pretrained != recipe.pretrained:
-        source = recipes["cub200" if pretrained else "miniimagenet"]
+        source = PAPER["cub200" if pretrained else "miniimagenet"]
         return replace(source, input_size=recipe.input_size, min_zoom=recipe.min_zoom)
     return replace(recipe, network=network or recipe.network)

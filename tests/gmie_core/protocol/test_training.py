@@ -118,8 +118,14 @@ def test_the_contrastive_loss_asks_each_view_for_its_own_partner():
 
 def test_the_papers_recipe_can_be_chosen_and_has_nothing_of_gmies():
     assert choose_recipe("cifar100", None, None) == OWN["cifar100"] != PAPER["cifar100"]
-    paper = choose_recipe("folders", "resnet20", None, paper=True)
+    paper = choose_recipe("cifar100", "resnet20", None, paper=True)
     assert (paper.epochs, paper.logit_scale, paper.muon, paper.contrast, paper.pull) == (600, 16, 0, 0, 0)
+
+
+@pytest.mark.parametrize(("network", "pretrained"), [("resnet20", None), (None, False)])
+def test_a_folder_that_starts_from_scratch_does_not_get_a_benchmarks_short_recipe(network, pretrained):
+    recipe = choose_recipe("folders", network, pretrained)
+    assert (recipe.epochs, recipe.batch_size, recipe.muon) == (600, 128, 0)
 
 
 def test_a_diverging_run_stops_with_advice(tmp_path):
