@@ -51,7 +51,7 @@ class Verdict(NamedTuple):
     version: int | None = None
     unknown: bool = False
     top: Sequence[tuple[int, float]] = ()
-    similarity: float = 0
+    similarity: float = 1
 
     def columns(self) -> dict[str, Any]:
         """A photo teaches most when it is both doubtful and far from what was taught.

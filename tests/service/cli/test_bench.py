@@ -18,6 +18,7 @@ from tests.gmie_core.protocol import layouts
 def run(tmp_path, monkeypatch):
     """Runs the command on a ResNet20 that is on record as trained on the first four of classes a to f."""
     monkeypatch.setenv("GMIE_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr("gmie_service.logs.configure_logging", lambda _: None)  # it would outlive the test
     torch.manual_seed(0)
     network = tmp_path / "[b]net|1"
     record = {
