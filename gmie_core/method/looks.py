@@ -35,10 +35,10 @@ class _Look(NamedTuple):
 def nearest_looks(known: Looks, shots: Shots) -> Tensor:
     """The row [n] of each shot's nearest look in its own class, or -1 if its class has none."""
     looks = torch.full_like(shots.labels, -1)
+    of_class = dict(_groups(known.labels))
     for label, rows in _groups(shots.labels):
-        own = (known.labels == label).nonzero()[:, 0]
-        if len(own):
-            looks[rows] = own[0] if len(own) == 1 else own[_nearest(known.means[own], shots, rows)]
+        if (own := of_class.get(label)) is not None:
+            looks[rows] = own if len(own) == 1 else own[_nearest(known.means[own], shots, rows)]
     return looks
 
 

@@ -4,6 +4,7 @@ A signature comes from `gmie_core.vision.signature`. One of zeros, for an unread
 """
 
 from collections.abc import Iterator
+from itertools import groupby
 
 import torch
 from torch import Tensor
@@ -44,16 +45,27 @@ def find_scenes(signatures: Tensor, labels: Tensor) -> Tensor:
     thumbnails, colours, coloured = _parts(signatures)
     telling = (coloured > COLOURED) & ~_shares_background(signatures, labels)
     scenes = torch.arange(len(labels))
-    for rows in (block for own in rows_by_class(labels) for block in own.split(BLOCK)):
-        if len(rows) > 1:
-            alike = colours[rows] @ colours[rows].T
-            linked = (alike > SAME_COLOURS) & telling[rows] & telling[rows, None]
-            nearest, gaps = _nearest(thumbnails[rows])
-            usual = _gap(thumbnails[rows], thumbnails[rows].roll(1, 0)).quantile(0.75)
-            copied = _is_copy(gaps, alike.gather(1, nearest[:, None])[:, 0], usual)
-            linked[copied, nearest[copied]] = True
-            scenes[rows] = rows[_leaders(linked | linked.T)]
+    for rows in _batches(labels):
+        cells, alike = thumbnails[rows], colours[rows] @ colours[rows].mT
+        linked = (alike > SAME_COLOURS) & telling[rows][:, None] & telling[rows][..., None]
+        centred = cells - cells.mean(1, keepdim=True)
+        distances = torch.cdist(centred, centred)
+        distances.diagonal(0, 1, 2).fill_(torch.inf)
+        nearest = distances.argmin(2, keepdim=True)
+        gaps = _gap(cells, cells.take_along_dim(nearest, 1))
+        usual = _gap(cells, cells.roll(1, 1)).quantile(0.75, 1, keepdim=True)
+        copied = _is_copy(gaps, alike.gather(2, nearest)[..., 0], usual)
+        linked |= torch.zeros_like(linked).scatter_(2, nearest, copied[..., None])
+        scenes[rows] = rows.gather(1, _leaders(linked | linked.mT))
     return scenes
+
+
+def _batches(labels: Tensor) -> Iterator[Tensor]:
+    """Rows [b, m]: in each line m photos of one class, at least two."""
+    blocks = sorted((block for own in rows_by_class(labels) for block in own.split(BLOCK)), key=len)
+    for size, alike in groupby(blocks, len):
+        if size > 1:
+            yield from torch.stack(list(alike)).split(BLOCK // size)
 
 
 def find_copies(signatures: Tensor, originals: Tensor) -> Tensor:
@@ -101,7 +113,7 @@ def _changes(first: Tensor, second: Tensor) -> Tensor:
 
 def _gap(first: Tensor, second: Tensor) -> Tensor:
     """The largest difference of a cell [n], so that a small thing which has moved counts in full."""
-    return (first - second).abs().amax(1)
+    return (first - second).abs().amax(-1)
 
 
 def _nearest(
@@ -131,9 +143,8 @@ def _nearest(
 
 
 def _leaders(linked: Tensor) -> Tensor:
-    """Each row's scene [n]: that of the first earlier row that it is linked to [n, n], or else its own."""
-    rows = torch.arange(len(linked))
-    leaders = (linked | (rows[:, None] == rows)).byte().argmax(1)
-    while not torch.equal(leaders, further := leaders[leaders]):
+    """Each row's scene [b, m]: that of the first earlier row that it is linked to [b, m, m], or its own."""
+    leaders = (linked | torch.eye(linked.shape[1], dtype=torch.bool)).byte().argmax(2)
+    while not torch.equal(leaders, further := leaders.gather(1, leaders)):
         leaders = further
     return leaders

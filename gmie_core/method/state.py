@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -10,6 +9,7 @@ from torch.nn.functional import normalize
 
 from gmie_core.method import storage
 from gmie_core.method.graph import Graph
+from gmie_core.method.lazy import lazy
 from gmie_core.method.looks import nearest_looks
 from gmie_core.method.names import Names
 from gmie_core.method.patterns import Patterns
@@ -56,17 +56,17 @@ class State:
     def plain(self) -> bool:
         return self.space.plain
 
-    @cached_property
+    @lazy
     def looks(self) -> Looks:
         """Every look that has shots, followed by the remembered corrections."""
         looks = self.statistics.looks
         return looks[looks.counts > 0] + self.corrections
 
-    @cached_property
+    @lazy
     def patterns(self) -> Patterns:
         return Patterns.of(self.statistics, self.space, self.offsets)
 
-    @cached_property
+    @lazy
     def scorer(self) -> Scorer:
         """Its first looks are those of the statistics, in their order."""
         names, name_biases = self.names.evidence(self.statistics, self.graph.neighbours)
@@ -81,6 +81,11 @@ class State:
         """Scores [n, C] for embeddings [n, d], as the head gives them. The largest is the answer."""
         unit = normalize(embeddings)
         return self.scorer(self.space.project(unit), unit)
+
+    def bare(self) -> "State":
+        """The same state, without the matrices that it has worked out from its tensors."""
+        space = Space(self.statistics, plain=self.plain, noise=self.space.noise)
+        return replace(self, space=space)
 
     def with_names(self, names: Mapping[int, Tensor]) -> "State":
         """With other embedded names [d] for some class ids."""

@@ -1,11 +1,11 @@
 """What is remembered of the shots: a count and a mean for each look, and one scatter for all."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from gmie_core.method.lazy import lazy
 from gmie_core.method.shots import Shots
 
 CROP_FREEDOM = 0.6  # what a crop tells of the variation within classes, beside a further shot
@@ -47,27 +47,27 @@ class Statistics:
     def empty(cls, dimension: int) -> "Statistics":
         return cls(Looks.empty(torch.zeros(0).long(), dimension), torch.zeros(dimension, dimension))
 
-    @cached_property
+    @lazy
     def class_ids(self) -> Tensor:
         """[C] int64, ascending."""
         return self.looks.labels.unique()
 
-    @cached_property
+    @lazy
     def owners(self) -> Tensor:
         """[L], the row of each look's class."""
         return self.rows(self.looks.labels)
 
-    @cached_property
+    @lazy
     def counts(self) -> Tensor:
         """[C] int64, the shots of each class."""
         return torch.zeros_like(self.class_ids).index_add_(0, self.owners, self.looks.counts)
 
-    @cached_property
+    @lazy
     def shares(self) -> Tensor:
         """[L], each look's share of its class's shots."""
         return self.looks.counts / self.counts.clamp_min(1)[self.owners]
 
-    @cached_property
+    @lazy
     def means(self) -> Tensor:
         """[C, d], of each class over all its looks."""
         means = torch.zeros(len(self.class_ids), len(self.scatter))

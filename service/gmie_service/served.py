@@ -6,12 +6,13 @@ from gmie_core.method import Calibration, Head, State
 from gmie_service.registry.serving import Serving
 
 
-def build_head(state: State, serving: Serving, negatives: Tensor | None) -> Head:
-    """`negatives` [m, d] are the embeddings of `serving.negatives`."""
+def build_head(state: State, serving: Serving, negatives: Tensor | None, *, once: bool = False) -> Head:
+    """`negatives` [m, d] are the embeddings of `serving.negatives`. `once` is as for `Head`."""
     return Head(
         state,
         Calibration(**serving.calibration or {}),
         negatives=negatives,
         strictness=serving.strictness,
         exclude=serving.deleted,
+        once=once,
     )

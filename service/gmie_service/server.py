@@ -1,5 +1,6 @@
 """Starts the service: migrations, the default project, a key where one is needed, the worker and the API."""
 
+import gc
 import resource
 import signal
 import socket
@@ -59,6 +60,7 @@ def run_server(settings: Settings, host: str, port: int) -> None:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
+    gc.freeze()  # or each full collection walks through all that the libraries hold
     # Having drained, uvicorn raises the signal again. That is a clean stop.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))

@@ -37,10 +37,11 @@ def read_chain(registry: Registry, version: Version) -> Chain:
 
 
 def state_of(chain: Chain) -> State:
-    return _parse(tuple(each.data for each in chain))
+    """What the caller works out from it is freed with it, and does not stay in the cache."""
+    return _parse(tuple(each.data for each in chain)).bare()
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)
 def _parse(files: tuple[bytes, ...]) -> State:
     """Versions in a row share all but their last file, so the next one usually takes one step."""
     return State.from_bytes(files[-1], base=_parse(files[:-1]) if len(files) > 1 else None)

@@ -13,7 +13,7 @@ from gmie_service.accuracy.figures import share
 from gmie_service.accuracy.holdout import image_results
 from gmie_service.registry.database import in_chunks
 from gmie_service.registry.image_results import ImageResults
-from gmie_worker.evaluation import Candidate, Sample, estimate
+from gmie_worker.evaluation import Candidate, Sample, answer, estimate
 from gmie_worker.job_inputs import JobInputs
 
 #: Classes whose learned shots both versions answer, and those shots in all.
@@ -113,7 +113,7 @@ def compare(
     selection, merged, learned = inputs.selection, inputs.merged, inputs.selection.parent.shots
     old, strictness = old_classes(inputs), new.serving.strictness
     unseen = {image: own for image, own in selection.tests.items() if own in old and image not in learned}
-    tests = Pair.of(_results(parent, unseen, parent.answer(unseen)), tested, merged)
+    tests = Pair.of(_results(parent, unseen, *answer(unseen, [parent], threads)), tested, merged)
 
     #: The shots that both versions learned as the same class, under its present id.
     kept = {
@@ -132,8 +132,8 @@ def compare(
 
     untested = old.difference(tests.after.actual.tolist())
     asked = _a_few_each(kept, _most_exposed(inputs, new, untested))
-    answers = new.answer(asked)
-    as_learned = Pair.of(_results(parent, asked, parent.answer(asked)), _results(new, asked, answers), merged)
+    earlier, answers = answer(asked, [parent, new], threads)
+    as_learned = Pair.of(_results(parent, asked, earlier), _results(new, asked, answers), merged)
     # Learned shots show only a great loss, but they also show one that the closed form does not have.
     estimates, changes = held_out.served_changes(strictness), as_learned.served_changes(strictness)
     by_learned = {

@@ -8,6 +8,7 @@ import structlog
 import torch
 
 from gmie_core.vision.runtimes.devices import resolve_device
+from gmie_service.allocator import share_large_buffers
 from gmie_service.backbones import Backbones
 from gmie_service.errors import UnavailableError
 from gmie_service.registry import Registry, projects
@@ -36,6 +37,7 @@ class Context:
     ) -> "Context":
         """Call it in the process that runs the jobs. Raises `CudaUnusableError`."""
         os.nice(NICENESS)
+        share_large_buffers()
         # A session is many small steps, and threads that spin between them crawl on a busy machine.
         torch.set_num_threads(1)
         return cls(

@@ -68,8 +68,9 @@ class EmbeddingCache:
 
     def prepare(self, image_ids: Collection[int]) -> None:
         """Embed what is missing, crops too, with progress. The job may be handed back between two chunks."""
-        chunks = self._missing(image_ids, [self.region])
-        chunks += self._missing([image for image in image_ids if image in self._cropped], self._crops)
+        cropped = {image for image in image_ids if image in self._cropped}
+        chunks = self._missing(set(image_ids) - cropped, [self.region])
+        chunks += self._missing(cropped, [self.region, *self._crops])
         unreadable: dict[int, str] = {}
         total, done = sum(len(images) * len(views) for images, views, _ in chunks), 0
         for images, views, encoders in chunks:

@@ -1,8 +1,9 @@
 """Runs a version as predict would: on test images, and on its shots by cross-validation."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -70,10 +71,7 @@ class Candidate:
 
     @cached_property
     def head(self) -> Head:
-        return build_head(self.state, self.serving, self.embeddings.stack(self.serving.negatives))
-
-    def answer(self, images: Mapping[int, int]) -> HeldOut:
-        return hold_out(self.head, self.embeddings.stack(images), labels_of(images))
+        return build_head(self.state, self.serving, self.embeddings.stack(self.serving.negatives), once=True)
 
     def validate(self, sample: Sample, threads: int) -> CrossValidation:
         return cross_validate(
@@ -87,6 +85,16 @@ class Candidate:
             exclude=self.serving.deleted,
             threads=threads,
         )
+
+
+def answer(images: Mapping[int, int], candidates: Sequence[Candidate], threads: int) -> list[HeldOut]:
+    """How the images fare with each version. Only the arithmetic runs side by side."""
+    heads, embeddings = (
+        [each.head for each in candidates],
+        [each.embeddings.stack(images) for each in candidates],
+    )
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(partial(hold_out, labels=labels_of(images)), heads, embeddings))
 
 
 def estimate(sample: Sample, validation: CrossValidation, calibration: Calibration) -> ImageResults:

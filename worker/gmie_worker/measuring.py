@@ -1,6 +1,8 @@
 """Measures a new version, and decides whether it may be activated."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field, replace
+from operator import attrgetter
 from typing import Any
 
 from gmie_core.method import State, calibrate
@@ -35,9 +37,12 @@ def measure(inputs: JobInputs, learned: Learned, embeddings: EmbeddingCache, thr
         empty = ("cross_validation", "holdout")
         return Measured([_measurement(inputs, kind, ImageResults.none(), Pair.none()) for kind in empty])
     selection, shots = inputs.selection, inputs.selection.training_set.shots
-    sample = Sample.choose(selection, embeddings)
-    new = _uncalibrated(inputs, learned.state, embeddings)
-    validation = new.validate(sample, threads)
+    new, parent = _uncalibrated(inputs, learned.state, embeddings), _parent(inputs, learned)
+    with ThreadPoolExecutor(1) as aside:
+        if parent and threads > 1:  # choosing the sample, and an odd number of folds, leave a core free
+            aside.map(attrgetter("scorer"), [parent.state, new.state])
+        sample = Sample.choose(selection, embeddings)
+        validation = new.validate(sample, threads)
     calibration = calibrate(learned.state, validation, unrelated=embeddings.embedder.unrelated)
     new = replace(new, serving=replace(new.serving, calibration=asdict(calibration)))
     estimated = estimate(sample, validation, calibration)
@@ -46,7 +51,7 @@ def measure(inputs: JobInputs, learned: Learned, embeddings: EmbeddingCache, thr
     )
 
     comparison = Comparison()
-    if parent := _parent(inputs, learned):
+    if parent:
         comparison = compare(inputs, parent, new, sample, holdout.results, estimated, threads)
     elif inputs.plan.changes_features:  # the parent's backbone did not load here
         comparison = Comparison(old_classes(inputs), unchecked=old_classes(inputs))

@@ -1,5 +1,6 @@
 """What a process does before it runs its first job."""
 
+import gc
 import os
 import threading
 from contextlib import suppress
@@ -23,5 +24,6 @@ def take_over(settings: Settings, registry: Registry, stopping: threading.Event)
     from gmie_worker.context import Context  # only now, since torch takes seconds to load
 
     context = Context.start(settings, registry, stopping, worker)
+    gc.freeze()  # or each full collection walks through all that the libraries hold
     context.warm()
     return context
