@@ -1,6 +1,7 @@
 """A light load generator, so that the client takes little of the cores it shares with the server."""
 
 import time
+import timeit
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -61,6 +62,11 @@ def load(port: int, images: Iterator[bytes], clients: int, seconds: float = floa
 
     with ThreadPoolExecutor(clients) as pool:
         return [latency for latencies in pool.map(client, range(clients)) for latency in latencies]
+
+
+def seconds_of(action: Callable[[], object], repeats: int = 1) -> float:
+    """The quickest, which other work on the machine disturbs least."""
+    return min(timeit.repeat(action, repeat=repeats, number=1))
 
 
 def memory(server: Server) -> tuple[int, int]:

@@ -8,7 +8,7 @@ A change of region stands for one of backbone too: it is the same job.
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from pathlib import Path
@@ -19,7 +19,7 @@ import numpy as np
 import typer
 from sqlalchemy import insert, select, update
 
-from benchmarks.harness import post, print_table
+from benchmarks.harness import post, print_table, seconds_of
 from benchmarks.synthetic import photo, queue_synthetic
 from gmie_core.vision.embedding import load_embedder
 from gmie_service.registry import Registry, projects
@@ -58,16 +58,6 @@ def repeat_first_version(registry: Registry, versions: int) -> None:
                 copies = [{**row, **own.get(kind, {"version": number})} for row in rows]
                 session.execute(insert(kind.__table__), copies)
         project.active_version = versions
-
-
-def seconds_of(action: Callable[[], object], repeats: int = 1) -> float:
-    """The quickest, which other work on the machine disturbs least."""
-    times = []
-    for _ in range(repeats):
-        started = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - started)
-    return min(times)
 
 
 def time_reads(api: Api, repeats: int) -> Iterator[tuple[str, float]]:

@@ -88,7 +88,11 @@ def main(
     needed = (ranks < torch.where(labels < TAUGHT, IN_HEAD, SHOTS * DRAWS)) | (ranks >= IMAGES - SCORED)
     tried = {"gmie's": (own := MULTI_LAYER[paper.network])}
     if descriptors:
-        tried |= {"no zoom": replace(own, zooms=[1]), "last layer": LAST_LAYER}
+        tried |= {
+            "upright": (upright := replace(own, sideways=())),
+            "upright, no root": replace(upright, root=False),
+            "last layer": LAST_LAYER,
+        }
     rows = []
     for name in only or CANDIDATES:
         recipe = replace(paper, **CANDIDATES[name])

@@ -1,7 +1,5 @@
 """Teaching, predicting and starting with many classes. Synthetic embeddings fill the old ones."""
 
-import time
-from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from http.client import HTTPConnection
@@ -12,19 +10,13 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from benchmarks.harness import MB, class_folders, memory, post, print_table, shop_photos
+from benchmarks.harness import MB, class_folders, memory, post, print_table, seconds_of, shop_photos
 from benchmarks.synthetic import queue_synthetic
 from gmie_core.vision.embedding import Embedder, load_embedder
 from tests.support.api import Api
 from tests.support.processes import Server, eventually
 
 SHOTS = 5
-
-
-def seconds_of(action: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    action()
-    return time.perf_counter() - started
 
 
 def stored_bytes(folder: Path) -> int:

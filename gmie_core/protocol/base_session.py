@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
@@ -14,13 +15,22 @@ from gmie_core.protocol.datasets import Dataset, ProtocolError, Sample
 from gmie_core.protocol.recipes import Recipe
 from gmie_core.protocol.schedule import BENCHMARKS, hold_out
 from gmie_core.protocol.training import BaseTraining
-from gmie_core.vision.encoders.resnet import FINE_TUNED, LAST_LAYER, MULTI_LAYER, is_trained, save_trained
+from gmie_core.vision.encoders.resnet import (
+    FINE_TUNED,
+    LAST_LAYER,
+    MULTI_LAYER,
+    WEIGHTS,
+    is_trained,
+    read_manifest,
+    save_trained,
+)
 
 
 class BaseSession:
     """Prepares `training`. Once that has run, `finish` writes the backbone.
 
-    `track(items, description=...)` yields the items and may show progress.
+    `track(items, description=...)` yields the items and may show progress. `start` is a backbone's folder,
+    whose network is trained further.
     """
 
     def __init__(
@@ -32,6 +42,7 @@ class BaseSession:
         held_out: int,
         device: torch.device,
         track: Callable[..., Iterable],
+        start: Path | None = None,
     ) -> None:
         if is_trained(folder):
             raise ProtocolError(
@@ -43,6 +54,7 @@ class BaseSession:
             raise ProtocolError(f"The data has {total} classes, not {base_classes}. Lower --base-classes.")
         self.folder = folder
         self.data = {"classes": dataset.classes, "base_classes": base_classes, "held_out": held_out}
+        self.earlier = self._earlier_runs(start) if start else []
         folder.mkdir(parents=True, exist_ok=True)
         taught, held = hold_out(dataset, held_out, range(base_classes))
         samples = taught + held
@@ -50,7 +62,24 @@ class BaseSession:
         labels = torch.tensor([sample.label for sample in samples])
         self._held_out = pixels[len(taught) :], labels[len(taught) :]
         checkpoint = folder / "unfinished" / "checkpoint.safetensors"
-        self.training = BaseTraining(recipe, pixels[: len(taught)], labels[: len(taught)], checkpoint, device)
+        self.training = BaseTraining(
+            recipe,
+            pixels[: len(taught)],
+            labels[: len(taught)],
+            checkpoint,
+            device,
+            start and start / WEIGHTS,
+        )
+
+    def _earlier_runs(self, start: Path) -> list[dict[str, Any]]:
+        """Other classes or held-out images would hide from `gmie bench` what the network has seen."""
+        record = training_record(start)
+        if changed := [key for key, value in self.data.items() if record[key] != value]:
+            raise ProtocolError(
+                f"{start} was trained with other {' and '.join(changed).replace('_', ' ')}. "
+                "Give the data, --base-classes and --held-out of that run."
+            )
+        return [*record.get("earlier", []), {key: record[key] for key in ("recipe", "epochs")}]
 
     def held_out_accuracy(self) -> float:
         return self.training.accuracy(*self._held_out)
@@ -59,12 +88,18 @@ class BaseSession:
         """Write the last epoch's network, and in `last-layer/` the same with the paper's descriptor."""
         recipe, network = self.training.recipe, self.training.model.network
         epochs = [asdict(epoch) for epoch in self.training.history]
-        record = self.data | {"recipe": asdict(recipe), "epochs": epochs}
+        record = self.data | {"recipe": asdict(recipe), "epochs": epochs, "earlier": self.earlier}
         save_trained(self.folder / "last-layer", network, recipe.input_size, LAST_LAYER, record)
         descriptor = FINE_TUNED if recipe.pretrained else MULTI_LAYER[recipe.network]
         save_trained(self.folder, network, recipe.input_size, descriptor, record)
         self.training.checkpoint.unlink()
         self.training.checkpoint.parent.rmdir()
+
+
+def training_record(folder: Path) -> dict[str, Any]:
+    if not is_trained(folder):
+        raise ProtocolError(f"{folder} is not the output of a finished `gmie train-base`.")
+    return read_manifest(folder)["training"]
 
 
 def load_pixels(samples: list[Sample], size: int, track: Callable[..., Iterable]) -> Tensor:

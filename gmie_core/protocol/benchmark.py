@@ -60,7 +60,8 @@ def run_benchmark(
         names=class_names is not None,
         crops=crops,
         brief=brief,
-        training=training and {key: training[key] for key in ("recipe", "epochs")},
+        training=training
+        and {key: training[key] for key in ("earlier", "recipe", "epochs") if key in training},
     )
     write_report(folder, setup, results)
     if not brief:

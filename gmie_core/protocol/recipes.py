@@ -48,6 +48,11 @@ OWN = PAPER | {
 }
 
 
+def further(earlier: Recipe) -> Recipe:
+    """The recipe that trains a network further: on crops of the full size, and at half the rate."""
+    return replace(earlier, crop_scale=1, learning_rate=earlier.learning_rate / 2, seed=earlier.seed + 1)
+
+
 def choose_recipe(
     dataset: str, network: str | None, pretrained: bool | None, *, paper: bool = False
 ) -> Recipe:

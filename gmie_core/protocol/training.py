@@ -28,6 +28,8 @@ from gmie_core.vision.encoders.resnet import build_network
 FULL_SIZE_FROM = 0.9
 #: The contrastive loss sees one image in so many twice. All of them would double the cost of an epoch.
 PAIRED_EVERY = 4
+#: A trained network's patterns start from so many images of each class.
+PATTERN_IMAGES = 30
 
 
 @dataclass(frozen=True)
@@ -70,16 +72,26 @@ class BaseTraining:
     """Trains on uint8 pixels [n, 3, s, s] with labels [n] in 0..C-1, and resumes from `checkpoint`.
 
     A resumed run equals an unbroken one. It may ask for another number of epochs, and nothing else.
+    `start` is the weights' file of a network to train further.
     """
 
     def __init__(
-        self, recipe: Recipe, pixels: Tensor, labels: Tensor, checkpoint: Path, device: torch.device
+        self,
+        recipe: Recipe,
+        pixels: Tensor,
+        labels: Tensor,
+        checkpoint: Path,
+        device: torch.device,
+        start: Path | None = None,
     ) -> None:
         self.recipe = recipe
         self.checkpoint = checkpoint
         digest = hashlib.sha256(pixels.contiguous().numpy().data)
         digest.update(labels.numpy().data)
-        self.identity = asdict(recipe) | {"images": digest.hexdigest()}
+        self.identity = asdict(recipe) | {
+            "images": digest.hexdigest(),
+            "start": start and hashlib.sha256(start.read_bytes()).hexdigest(),
+        }
         del self.identity["epochs"]
         self.pixels, self.labels = pixels.to(device), labels.to(device)
         self.steps = math.ceil(len(labels) / recipe.batch_size)
@@ -91,6 +103,8 @@ class BaseTraining:
         self.history: list[Epoch] = []
         if checkpoint.exists():
             self._resume()
+        elif start:
+            self._start_from(start)
 
     def run(self, on_step: Callable[[], None] = lambda: None) -> Iterator[Epoch]:
         """Train the remaining epochs, and yield each once it is saved."""
@@ -139,14 +153,24 @@ class BaseTraining:
         distance = distance_loss(features, orthonormal_basis(model.patterns[..., None])[labels])
         matrices = (weight.flatten(1) for weight in model.parameters() if weight.ndim > 1)
         embedding = torch.stack([orthogonality_loss(matrix) for matrix in matrices]).sum()
-        cosines = normalize(features) @ normalize(features).T
         loss = entropy + recipe.gml * distance + recipe.orthogonality * embedding
-        if recipe.pull:
-            loss = loss + recipe.pull * separation(cosines, labels)
-        if pairs:
-            loss = loss + recipe.contrast * contrastive_loss(recipe.logit_scale * cosines, pairs)
+        if recipe.pull or pairs:
+            cosines = normalize(features) @ normalize(features).T
+            if recipe.pull:
+                loss = loss + recipe.pull * separation(cosines, labels)
+            if pairs:
+                loss = loss + recipe.contrast * contrastive_loss(recipe.logit_scale * cosines, pairs)
         accuracy = 100 * (logits.argmax(1) == labels).float().mean()
         return loss, torch.stack([entropy, distance, embedding, accuracy]).detach()
+
+    @torch.no_grad()
+    def _start_from(self, weights: Path) -> None:
+        """A backbone keeps no patterns, and random ones would undo its features: each is its class's mean."""
+        self.model.network.load_state_dict(load_file(weights))
+        self.model.eval()
+        samples = ((self.labels == label).nonzero()[:PATTERN_IMAGES, 0] for label in self.labels.unique())
+        means = torch.stack([self.model(standardise(self.pixels[rows]))[0].mean(0) for rows in samples])
+        self.model.patterns.copy_(normalize(means - means.mean(0)))
 
     def _save(self) -> None:
         tensors = self.model.state_dict() | {

@@ -20,6 +20,7 @@ MANIFEST = "network.json"
 WEIGHTS = "network.safetensors"
 MEAN = (0.485, 0.456, 0.406)
 STD = (0.229, 0.224, 0.225)
+SIDEWAYS_LENGTH = 0.5
 
 
 class ResNet(nn.Module):
@@ -80,13 +81,23 @@ class Descriptor:
     zooms: Sequence[float] = (1,)
     #: The length of the last part.
     last_weight: float = 1
+    #: Whether each cell gives its square root, so that a few strong channels count less.
+    root: bool = False
+    #: Further parts, at half the length, of the image turned on its side. The network was never trained on
+    #: that view, so what it sees there is less tied to the base classes.
+    sideways: Sequence[tuple[int, int]] = ()
 
 
 LAST_LAYER = Descriptor([(-1, 1)], mirror=False)
 # The last block keeps little beyond what tells the base classes apart; earlier ones serve new classes.
 MULTI_LAYER = {
     "resnet20": Descriptor(
-        [(2, 2), (5, 2), (6, 2), (7, 2), (8, 1)], mirror=True, zooms=[1, 1.25], last_weight=3
+        [(2, 2), (5, 2), (6, 2), (7, 2), (8, 1)],
+        mirror=True,
+        zooms=[1, 1.25],
+        last_weight=3,
+        root=True,
+        sideways=[(5, 1), (6, 1), (7, 1), (8, 1)],
     ),
     "resnet18": Descriptor([(3, 2), (5, 2), (6, 1), (7, 1)], mirror=True, zooms=[8 / 7]),
 }
@@ -105,15 +116,24 @@ class Describer(nn.Module):
             images if zoom == 1 else interpolate(images, round(zoom * images.shape[3]), mode="bicubic")
             for zoom in self.descriptor.zooms
         ]
-        if self.descriptor.mirror:
-            views += [view.flip(3) for view in views]
-        return torch.stack([self._describe(view) for view in views]).mean(0)
+        upright = self._describe(self._mirrored(views), self.descriptor.parts)
+        if not self.descriptor.sideways:
+            return upright
+        turned = [view.transpose(2, 3) for view in self._mirrored([images])]
+        return torch.cat([upright, SIDEWAYS_LENGTH * self._describe(turned, self.descriptor.sideways)], 1)
 
-    def _describe(self, images: Tensor) -> Tensor:
-        maps = self.network(images)
-        cells = [adaptive_avg_pool2d(maps[block], grid) for block, grid in self.descriptor.parts]
-        *earlier, last = (normalize(part.flatten(1)) for part in cells)
-        return torch.cat([*earlier, self.descriptor.last_weight * last], 1)
+    def _mirrored(self, views: list[Tensor]) -> list[Tensor]:
+        return views + [view.flip(3) for view in views] if self.descriptor.mirror else views
+
+    def _describe(self, views: list[Tensor], parts: Sequence[tuple[int, int]]) -> Tensor:
+        described = []
+        for maps in map(self.network, views):
+            cells = [adaptive_avg_pool2d(maps[block], grid).flatten(1) for block, grid in parts]
+            if self.descriptor.root:  # the least value keeps a heat map's gradient finite
+                cells = [part.clamp_min(1e-8).sqrt() for part in cells]
+            *earlier, last = map(normalize, cells)
+            described.append(torch.cat([*earlier, self.descriptor.last_weight * last], 1))
+        return torch.stack(described).mean(0)
 
 
 def save_trained(

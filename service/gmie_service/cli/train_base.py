@@ -16,6 +16,9 @@ def train_base(
     data: DataFolder,
     output: Annotated[Path, typer.Option(help="The backbone's folder. An unfinished run there resumes.")],
     paper: Annotated[bool, typer.Option("--paper", help="Follow the paper's recipe, not gmie's.")] = False,
+    start_from: Annotated[
+        Path | None, typer.Option(help="An earlier output for this data, to train further by its recipe.")
+    ] = None,
     network: Literal["resnet20", "resnet18"] | None = None,
     pretrained: Annotated[
         bool | None, typer.Option("--pretrained/--scratch", help="Start ResNet18 from ImageNet weights.")
@@ -28,7 +31,7 @@ def train_base(
     orthogonality: Annotated[
         float | None, typer.Option(min=0, help="Weight of the orthogonality loss; 0 is off.")
     ] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32)] = 0,
+    seed: Annotated[int | None, typer.Option(min=0, max=2**32)] = None,
     base_classes: Annotated[
         int | None,
         typer.Option(
@@ -44,9 +47,9 @@ def train_base(
     """Train the paper's base session. Options that you leave out follow the data set's recipe."""
     import torch
 
-    from gmie_core.protocol.base_session import BaseSession
+    from gmie_core.protocol.base_session import BaseSession, training_record
     from gmie_core.protocol.datasets import ProtocolError, load_dataset
-    from gmie_core.protocol.recipes import choose_recipe
+    from gmie_core.protocol.recipes import Recipe, choose_recipe, further
     from gmie_core.vision.cores import available_cores
     from gmie_core.vision.errors import BackboneError
     from gmie_core.vision.runtimes.devices import resolve_device
@@ -60,16 +63,25 @@ def train_base(
         "orthogonality": orthogonality,
         "seed": seed,
     }
+    if start_from and (paper or network or pretrained is not None):
+        raise typer.BadParameter(
+            "--start-from brings its network and recipe. Leave out the options for those."
+        )
     torch.set_num_threads(threads or available_cores())
     keep_large_buffers()
     try:
-        recipe = choose_recipe(dataset, network, pretrained, paper=paper)
+        if start_from:
+            recipe = further(Recipe(**training_record(start_from)["recipe"]))
+        else:
+            recipe = choose_recipe(dataset, network, pretrained, paper=paper)
         recipe = replace(recipe, **{name: value for name, value in options.items() if value is not None})
         images, target = load_dataset(dataset, data), resolve_device(device)
         for note in images.notes:
             typer.echo(f"Warning: {note}", err=True)
         with Progress() as progress:
-            session = BaseSession(images, recipe, output, base_classes, held_out, target, progress.track)
+            session = BaseSession(
+                images, recipe, output, base_classes, held_out, target, progress.track, start_from
+            )
             training = session.training
             done = len(training.history) * training.steps
             task = progress.add_task("Training", total=recipe.epochs * training.steps, completed=done)

@@ -13,7 +13,7 @@ from gmie_core.protocol.datasets import ProtocolError
 from gmie_core.protocol.recipes import OWN, PAPER, choose_recipe
 from gmie_core.protocol.training import BaseTraining
 from gmie_core.protocol.transfer_losses import contrastive_loss, separation
-from gmie_core.vision.encoders.resnet import build_network
+from gmie_core.vision.encoders.resnet import LAST_LAYER, WEIGHTS, build_network, save_trained
 from tests.gmie_core.protocol.layouts import picture
 
 RECIPE = replace(PAPER["cifar100"], epochs=3, batch_size=8)
@@ -30,9 +30,9 @@ DEVICES = [
 ]
 
 
-def training_in(folder, labels=LABELS, device="cpu", **changes):
+def training_in(folder, labels=LABELS, device="cpu", start=None, **changes):
     return BaseTraining(
-        replace(RECIPE, **changes), PIXELS, labels, folder / "checkpoint", torch.device(device)
+        replace(RECIPE, **changes), PIXELS, labels, folder / "checkpoint", torch.device(device), start
     )
 
 
@@ -48,6 +48,19 @@ def test_training_learns_the_classes(tmp_path, device, added):
     first, *_, last = training.run()
     assert last.cross_entropy < first.cross_entropy / 2
     assert training.accuracy(PIXELS, LABELS) == 100
+
+
+def test_a_network_that_is_trained_further_starts_with_what_it_knew(tmp_path):
+    first = training_in(tmp_path / "a", epochs=15, learning_rate=0.02)
+    list(first.run())
+    save_trained(tmp_path, first.model.network, 16, LAST_LAYER, {})
+    second = training_in(tmp_path / "b", start=tmp_path / WEIGHTS, seed=1)
+    torch.testing.assert_close(second.model.network.state_dict(), first.model.network.state_dict())
+    assert second.accuracy(PIXELS, LABELS) == 100
+
+    next(second.run())
+    with pytest.raises(ProtocolError, match=r"other settings \(start\)"):
+        training_in(tmp_path / "b", seed=1)
 
 
 @BOTH_RECIPES

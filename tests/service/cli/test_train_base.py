@@ -82,3 +82,21 @@ def test_an_unreadable_image_is_named_before_training(tmp_path):
     result = run("folders", tmp_path / "data", "--output", tmp_path / "net", *QUICK)
     assert result.exit_code == 1
     assert "b/3.png" in result.output
+
+
+def test_a_backbone_is_trained_further_by_its_own_recipe_and_on_its_own_data_only(tmp_path):
+    data = layouts.write_folders(tmp_path / "data", "abc")
+    run("folders", data, "--output", tmp_path / "first", "--base-classes", 2, *QUICK)
+    first = json.loads((tmp_path / "first/network.json").read_text())["training"]
+    further = ["folders", data, "--output", tmp_path / "second", "--epochs", 1, "--start-from"]
+
+    assert "trained with other base classes" in run(*further, tmp_path / "first").output
+    assert "is not the output" in run(*further, data, "--base-classes", 2).output
+    assert run(*further, tmp_path / "first", "--base-classes", 2, "--paper").exit_code == 2
+    assert not (tmp_path / "second").exists()
+
+    result = run(*further, tmp_path / "first", "--base-classes", 2)
+    assert result.exit_code == 0, result.output
+    second = json.loads((tmp_path / "second/network.json").read_text())["training"]
+    assert second["recipe"] == first["recipe"] | {"epochs": 1, "learning_rate": 0.05, "seed": 1}
+    assert second["earlier"] == [{"recipe": first["recipe"], "epochs": first["epochs"]}]
