@@ -2,13 +2,14 @@
 
 Both projects have the same classes, and each list is asked for the same page of both. Their
 images are tiny and their embeddings synthetic, so the times are those of everything but the backbone.
-A change of region stands for one of backbone too: it is the same job.
+A change of backbone is the same job as one of region, so it is only accepted and cancelled.
 """
 
+import re
 import socket
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from http.client import HTTPConnection
 from pathlib import Path
@@ -34,10 +35,12 @@ from tests.support.processes import GMIE, Server, eventually
 BACKBONE = "colour"
 CLASSES = 100
 LISTING_COMMANDS = ("projects", "classes", "versions", "history", "suspects", "field", "inbox")
+GROUPS = ("inbox", "projects", "keys")
 PAGE = 100
 SMALL = (1000, 100)
 WAITING = 300
 PROJECT = "/v1/projects/{project}"
+PARAMETER = re.compile(r"{\w+}")
 
 
 def repeat_first_version(registry: Registry, versions: int) -> None:
@@ -133,23 +136,62 @@ def time_changes(api: Api) -> Iterator[tuple[str, float]]:
         yield timed(*change)
 
 
-def time_commands(server: Server, folder: Path) -> Iterator[tuple[str, float]]:
+def time_the_rest(api: Api) -> dict[str, float]:
+    """The routes outside the project, and its deletion. From the first key on, every request needs one."""
+    times = {}
+
+    def timed(name: str, url: str, **body: Any) -> Any:
+        reply = api.request(name.split()[0], url, **body).raise_for_status()
+        times[name] = reply.elapsed.total_seconds()
+        return reply.content and reply.json()
+
+    job = timed("POST P/backbone", "/backbone", json={"backbone": "fast"})
+    timed("POST /v1/jobs/{id}/cancel", api.root(f"/v1/jobs/{job['id']}/cancel"))
+    timed("POST /v1/projects", api.root("/v1/projects"), json={"name": "other"})
+    admin = timed("POST /v1/keys", api.root("/v1/keys"), json={"role": "admin"})
+    api.headers["Authorization"] = f"Bearer {admin['key']}"
+    spare = ok(api.post(api.root("/v1/keys"), json={"role": "predict"}), 201)
+    timed("DELETE /v1/keys/{id}", api.root(f"/v1/keys/{spare['id']}"))
+    timed("DELETE P", api.itself)
+    return times
+
+
+def untimed_routes(paths: dict[str, dict], times: Iterable[str]) -> set[str]:
+    described = (f"{method.upper()} {path.replace(PROJECT, 'P')}" for path in paths for method in paths[path])
+    timed = {PARAMETER.sub("", name).removesuffix(" (a page)") for name in times}
+    return {route for route in described if PARAMETER.sub("", route) not in timed}
+
+
+def time_commands(api: Api, folder: Path) -> Iterator[tuple[str, float]]:
     (picture := folder / "photo.png").write_bytes(photo())
-    remote, local = ["--url", server.url], ["--data-dir", server.data_dir]
+    remote, local = ["--url", api.server.url], ["--data-dir", api.server.data_dir]
+    api.run("POST", "/inbox", files=parts("images", [photo() for _ in range(5)]))
+    item = api.items("/inbox", limit=1)[0]["id"]
     for command in [
         *([name, *remote] for name in LISTING_COMMANDS),
         ["predict", picture, *remote],
         ["export", folder / "model.onnx", *remote],
         ["dataset", folder / "dataset.zip", *remote],
         ["teach", picture, "--name", "by command", *remote],
+        ["inbox", "add", picture, *remote],
+        ["inbox", "groups", *remote],
+        ["inbox", "save", item, "--into", folder, *remote],
+        ["inbox", "label", item, "--name", "by command", *remote],
+        ["inbox", "erase", "--all", *remote],
         ["activate", 2, *remote],
+        ["backbone", BACKBONE, *remote],  # these two find that nothing changes
+        ["region", "whole", *remote],
+        ["projects", "create", "by-command", *remote],
+        ["projects", "change", "default", "--strictness", 0.6, *remote],
+        ["keys", "list", *local],
         ["backup", folder / "backup.zip", *local],
         ["restore", folder / "backup.zip", "--data-dir", folder / "restored"],
         ["prune", "--dry-run", *local],
     ]:
         started = time.perf_counter()
         subprocess.run([*GMIE, *map(str, command)], check=True, capture_output=True)
-        yield f"gmie {command[0]}", time.perf_counter() - started
+        words = command[: 2 if command[0] in GROUPS and command[1] != "--url" else 1]
+        yield f"gmie {' '.join(words)}", time.perf_counter() - started
 
 
 def time_waiting(api: Api, registry: Registry, repeats: int) -> Iterator[tuple[str, float]]:
@@ -184,9 +226,13 @@ def measure(images: int, versions: int, repeats: int, everything: bool) -> dict[
             repeat_first_version(registry, versions)
             times = dict(time_reads(api, repeats))
             if everything:
-                times |= dict(time_changes(api)) | dict(time_commands(server, Path(folder)))
+                times |= dict(time_changes(api)) | dict(time_commands(api, Path(folder)))
             times |= dict(time_waiting(api, registry, repeats))
-            return times | {"DELETE P": seconds_of(lambda: api.delete(api.itself).raise_for_status())}
+            paths = api.read(api.root("/openapi.json"))["paths"]
+            times |= time_the_rest(api)
+            if everything and (untimed := untimed_routes(paths, times)):
+                raise RuntimeError(f"These routes were not timed: {sorted(untimed)}")
+            return times
 
 
 def main(
