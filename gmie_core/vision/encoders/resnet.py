@@ -99,7 +99,13 @@ MULTI_LAYER = {
         root=True,
         sideways=[(5, 1), (6, 1), (7, 1), (8, 1)],
     ),
-    "resnet18": Descriptor([(3, 2), (5, 2), (6, 1), (7, 1)], mirror=True, zooms=[8 / 7]),
+    "resnet18": Descriptor(
+        [(3, 2), (5, 2), (6, 1), (7, 1)],
+        mirror=True,
+        zooms=[8 / 7, 4 / 3],
+        root=True,
+        sideways=[(5, 1), (6, 1), (7, 1)],
+    ),
 }
 #: For a ResNet18 that started from ImageNet's weights, whose last blocks already serve other classes.
 FINE_TUNED = Descriptor([(5, 1), (6, 1), (7, 1)], mirror=True)
