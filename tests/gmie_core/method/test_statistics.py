@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from torch.nn.functional import normalize
 from torch.testing import assert_close
 
-from gmie_core.method import run_session
+from gmie_core.method import State, run_session
 from gmie_core.method.shots import Shots
-from gmie_core.method.space import Space
+from gmie_core.method.space import BAND, Space
 from gmie_core.method.statistics import Statistics
 
 
@@ -55,6 +55,23 @@ def test_whitening_evens_out_the_variation_within_classes(world):
     whitening = Space(statistics, plain=False).whitening
     assert torch.linalg.cond(statistics.scatter) > 50
     assert torch.linalg.cond(whitening.T @ statistics.scatter @ whitening) < 3
+
+
+@pytest.mark.parametrize("dimension", [BAND - 1, BAND, 2 * BAND + 1])
+def test_the_whitening_matrix_does_what_whiten_does(dimension):
+    generator = torch.Generator().manual_seed(0)
+    x = normalize(torch.randn(300, 20, generator=generator) @ torch.randn(20, dimension, generator=generator))
+    space = Space(statistics_of(x, torch.arange(300) % 10), plain=False)
+    assert_close((x - space.centre) @ space.whitening, space.whiten(x), atol=1e-4, rtol=0)
+
+
+def test_a_bare_state_scores_alike_and_leaves_nothing_behind_in_its_source(world):
+    x, y = world(range(10), 5)
+    state = run_session(None, x, y).state
+    stored = State.from_bytes(state.to_bytes())
+    assert_close(stored.bare().scores(x), state.scores(x))
+    assert not vars(stored).keys() & {"scorer", "patterns"}
+    assert not vars(stored.space).keys() & {"_fit", "whitening"}
 
 
 @pytest.mark.parametrize("classes", [8, 40])
