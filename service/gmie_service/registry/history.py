@@ -23,8 +23,9 @@ def rows(
     session: Session, project: Project, kind: str | None, after: int, limit: int | None
 ) -> list[dict[str, Any]]:
     """Oldest first. Without `kind`, each version's preferred one."""
-    query = select(Version, Evaluation.figures).join(Evaluation).where(Version.project_id == project.id)
-    query = query.where(_of_kind(kind), Version.number > after).order_by(Version.number).limit(limit)
+    # In the order of the evaluations' key, where SQLite starts. By the versions' it sorts the whole history.
+    query = select(Version, Evaluation.figures).join(Evaluation).where(Evaluation.project_id == project.id)
+    query = query.where(_of_kind(kind), Evaluation.version > after).order_by(Evaluation.version).limit(limit)
     return [
         {
             "version": version.number,
